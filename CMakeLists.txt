@@ -1,0 +1,105 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(READ runtime/include/neap/neap.h neap_header)
+string(REGEX MATCH "MAJOR ([0-9]+)[^0-9]+MINOR ([0-9]+)[^0-9]+PATCH ([0-9]+)" _ "${neap_header}")
+set(neap_version ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3})
+
+# Before project(), which would otherwise fill these in. A parent project keeps its own choices.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel")
+  set(CMAKE_C_FLAGS_RELEASE "-O2 -g" CACHE STRING "Flags for Release builds")
+endif()
+
+project(neap VERSION ${neap_version} LANGUAGES C
+        DESCRIPTION "Concurrent, generational, non-moving garbage collector")
+
+set(NEAP_SANITIZE "" CACHE STRING "Empty, thread, or address (ASan and UBSan)")
+option(NEAP_COVERAGE "Instrument for line coverage" OFF)
+option(NEAP_WERROR "Treat warnings as errors" OFF)
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(NEAP_URCU REQUIRED liburcu-bp)
+
+# ---- Flags for all code in this tree ----
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(NEAP_WARNINGS
+    -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wundef
+    -Wvla -Wformat=2 -Wwrite-strings -Wpointer-arith -Wold-style-definition -Wimplicit-fallthrough)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(${NEAP_WARNINGS} $<$<BOOL:${NEAP_WERROR}>:-Werror>)
+
+if(NEAP_SANITIZE STREQUAL "thread")
+  set(neap_instrumentation -fsanitize=thread -fno-omit-frame-pointer)
+elseif(NEAP_SANITIZE STREQUAL "address")
+  set(neap_instrumentation -fsanitize=address,undefined -fno-sanitize-recover=all
+                           -fno-omit-frame-pointer)
+elseif(NOT NEAP_SANITIZE STREQUAL "")
+  message(FATAL_ERROR "NEAP_SANITIZE is '${NEAP_SANITIZE}': it must be empty, thread or address")
+endif()
+if(NEAP_COVERAGE)
+  list(APPEND neap_instrumentation --coverage -fprofile-update=atomic)
+endif()
+add_compile_options(${neap_instrumentation})
+add_link_options(${neap_instrumentation})
+
+# ---- The library ----
+
+file(GLOB_RECURSE neap_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     runtime/os/*.c runtime/heap/*.c runtime/api/*.c collector/*.c sweeper/*.c audit/*.c)
+list(FILTER neap_sources EXCLUDE REGEX "^audit/bench/")
+
+function(neap_library name)
+  add_library(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${name}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>
+    PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${name} SYSTEM PRIVATE ${NEAP_URCU_INCLUDE_DIRS})
+  # Linker flags, not an imported target, so that the installed package needs no pkg-config.
+  target_link_libraries(${name} PRIVATE Threads::Threads ${NEAP_URCU_LDFLAGS})
+endfunction()
+
+neap_library(neap_objects OBJECT ${neap_sources})
+neap_library(neap SHARED $<TARGET_OBJECTS:neap_objects>)
+neap_library(neap_static STATIC $<TARGET_OBJECTS:neap_objects>)
+add_library(neap::neap ALIAS neap)
+add_library(neap::neap_static ALIAS neap_static)
+
+set(neap_linker_script ${PROJECT_SOURCE_DIR}/runtime/package/neap.map)
+set_target_properties(neap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                      LINK_DEPENDS ${neap_linker_script})
+set_target_properties(neap_static PROPERTIES OUTPUT_NAME neap)
+# nodelete: fork and thread-exit hooks point into the library, so dlclose must not unmap it.
+target_link_options(neap PRIVATE LINKER:-z,nodelete LINKER:--version-script=${neap_linker_script})
+
+# The same code with its probes compiled in, for injected delays and planted faults.
+neap_library(neap_probed STATIC EXCLUDE_FROM_ALL ${neap_sources})
+target_compile_definitions(neap_probed PUBLIC NEAP_PROBES)
+
+# ---- The rest is not for projects that build Neap as a part of themselves ----
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+option(BUILD_TESTING "Build the tests, the stress driver and the examples" ON)
+enable_testing()
+
+pkg_check_modules(JANSSON IMPORTED_TARGET jansson)
+if(JANSSON_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/audit/bench/CMakeLists.txt)
+  add_subdirectory(audit/bench)
+endif()
+
+if(BUILD_TESTING)
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  foreach(folder tests tests/bench tsan docs/examples)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endif()
