@@ -31,7 +31,8 @@ set(NEAP_WARNINGS
     -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wundef
     -Wvla -Wformat=2 -Wwrite-strings -Wpointer-arith -Wold-style-definition -Wimplicit-fallthrough)
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(${NEAP_WARNINGS} $<$<BOOL:${NEAP_WERROR}>:-Werror>)
+add_compile_options(${NEAP_WARNINGS} $<$<C_COMPILER_ID:Clang>:-Wthread-safety>
+                    $<$<BOOL:${NEAP_WERROR}>:-Werror>)
 
 if(NEAP_SANITIZE STREQUAL "thread")
   set(neap_instrumentation -fsanitize=thread -fno-omit-frame-pointer)
@@ -80,6 +81,8 @@ target_link_options(neap PRIVATE LINKER:-z,nodelete LINKER:--version-script=${ne
 # The same code with its probes compiled in, for injected delays and planted faults.
 neap_library(neap_probed STATIC EXCLUDE_FROM_ALL ${neap_sources})
 target_compile_definitions(neap_probed PUBLIC NEAP_PROBES)
+
+add_subdirectory(runtime/package)
 
 # ---- The rest is not for projects that build Neap as a part of themselves ----
 
