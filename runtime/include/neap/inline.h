@@ -20,7 +20,7 @@ extern "C" {
 typedef struct {
   char *cursor, *limit;
   size_t cell_size;
-  uint64_t reserved;
+  uint32_t block, next_open; /* the library's own */
 } neap_run;
 
 /* The start of every neap_mutator. Apart from run_bound it changes only at a safepoint. */

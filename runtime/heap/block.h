@@ -1,0 +1,108 @@
+/* A block is 32 KiB of cells of one type and size. A large object is one cell in a run of blocks,
+ * described by the first. Descriptors stand apart from the blocks, so release loses nothing. */
+#ifndef NP_HEAP_BLOCK_H
+#define NP_HEAP_BLOCK_H
+
+#include "runtime/heap/bits.h"
+#include "runtime/os/sync.h"
+
+enum {
+  NP_BLOCK_SHIFT = 15,
+  NP_BLOCK_SIZE = 1 << NP_BLOCK_SHIFT,
+  NP_GRANULE = 16,
+  NP_MAX_SMALL_CELL = NP_BLOCK_SIZE / 2,
+  NP_BITMAP_WORDS = NP_BLOCK_SIZE / NP_GRANULE / 64,
+  NP_CARD_SIZE = 1 << NEAP_CARD_SHIFT,
+  NP_CARDS_PER_BLOCK = NP_BLOCK_SIZE / NP_CARD_SIZE
+};
+
+/* Block 0 is never used, so zeroed memory is a valid empty list and a valid free descriptor. */
+typedef uint32_t np_block_index;
+
+/* A full collection and an eden collection can be marking at once, each with tables of its own. */
+typedef enum { NP_EDEN, NP_FULL, NP_SCOPES } np_scope;
+
+typedef enum {
+  NP_BLOCK_FREE,     /* in the pool, or the tail of a large object */
+  NP_BLOCK_YOUNG,    /* taken by a mutator: its own, until a cycle has dealt with the new cells */
+  NP_BLOCK_FULL,     /* too few free cells to be worth allocating from; on no list */
+  NP_BLOCK_HAS_ROOM, /* on its directory's has_room list */
+  NP_BLOCK_EMPTY,    /* on its directory's empty list, or unlinked from there and being retired */
+  NP_BLOCK_TRIMMING  /* taken by the sweeper, which is releasing its free pages */
+} np_block_state;
+
+typedef enum {
+  NP_SCAN_NOTHING,
+  NP_SCAN_MASK,   /* slot_mask covers the cell */
+  NP_SCAN_LAYOUT, /* ask the type's layout */
+  NP_SCAN_SPECIAL /* an ephemeron, a stack, or a type with a trace callback */
+} np_scan_method;
+
+typedef struct np_directory np_directory;
+
+typedef struct {
+  /* Written by the mutator that takes the block from the pool, with `directory` last, and constant
+   * until the block is retired. Retirement clears `directory` a grace period before the rest. */
+  _Alignas(NP_CACHE_LINE) _Atomic(np_directory *) directory;
+  uint64_t cell_size;  /* bytes */
+  uint64_t slot_mask;  /* for NP_SCAN_MASK */
+  uint32_t reciprocal; /* 2^32 / cell_size, rounded up; 0 for a large object */
+  np_block_index head; /* the block itself, or the first of its large object */
+  uint16_t cell_count;
+  uint8_t scan_method;
+
+  /* Under the directory's lock. */
+  uint8_t state;
+  bool awaits_destructors; /* on the destructor queue */
+  uint16_t live_cells;     /* bits in `allocated`. Only the collector writes it */
+  uint16_t doomed_cells;   /* bits in `doomed` */
+
+  /* These belong to whoever holds the block or the list that it is on. */
+  uint16_t frontier;      /* bytes: the free cells below this have been handed out */
+  uint16_t counted;       /* bytes: those below this are in the allocation counter */
+  bool dirty;             /* free cells may hold something other than zeros */
+  bool fresh_cards;       /* its cards were set to NP_CARD_FRESH when it was taken */
+  uint8_t released_pages; /* a bit for each eighth of the block that has gone back to the kernel */
+  np_block_index next, previous;
+  np_block_index next_doomed;
+
+  /* An ephemeron may be waiting for a cell here. Markers set it, and the sweep clears it. */
+  _Atomic bool has_waiters[NP_SCOPES];
+} np_block;
+
+_Static_assert(sizeof(np_block) == NP_CACHE_LINE, "a descriptor fills one cache line");
+
+enum { NP_BLOCK_PAGE = NP_BLOCK_SIZE / 8 };
+
+/* The cell that covers `offset`, counted from the start of the block. May be past the last one. */
+static inline size_t np_cell_at(const np_block *block, size_t offset) {
+  return (offset * block->reciprocal) >> 32;
+}
+
+/* How many blocks the descriptor stands for. */
+static inline size_t np_block_span(const np_block *block) {
+  return np_divide_up(block->cell_size, NP_BLOCK_SIZE);
+}
+
+static inline size_t np_bitmap_words(const np_block *block) {
+  return np_divide_up(block->cell_count, 64);
+}
+
+/* The bits of a bitmap's word that stand for cells. */
+static inline uint64_t np_cells_in_word(const np_block *block, size_t word) {
+  return np_low_bits(np_excess(block->cell_count, word * 64));
+}
+
+typedef struct {
+  np_block_index first, last;
+  size_t blocks; /* the tails of large objects included */
+} np_block_list;
+
+void np_list_push(np_block *blocks, np_block_list *list, np_block_index index);
+void np_list_remove(np_block *blocks, np_block_list *list, np_block_index index);
+/* 0 if the list is empty. */
+np_block_index np_list_pop(np_block *blocks, np_block_list *list);
+/* Moves all of `from` to the end of `to`, in constant time. */
+void np_list_splice(np_block *blocks, np_block_list *to, np_block_list *from);
+
+#endif

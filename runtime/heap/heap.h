@@ -1,0 +1,42 @@
+/* What all of a heap's threads share. */
+#ifndef NP_HEAP_HEAP_H
+#define NP_HEAP_HEAP_H
+
+#include "runtime/heap/counters.h"
+#include "runtime/heap/directory.h"
+#include "runtime/heap/observers.h"
+#include "runtime/heap/options.h"
+#include "runtime/heap/roots.h"
+#include "runtime/heap/world.h"
+
+struct neap_heap {
+  /* Constant. */
+  np_space space;
+  bool precise_stacks, no_barriers;
+  bool poisons;                   /* ASan is in the process */
+  struct np_collector *collector; /* each higher layer keeps its state to itself */
+  struct np_sweeper *sweeper;
+  struct np_verifier *verifier; /* NULL unless verify=on */
+
+  /* Changed only with the world stopped. */
+  uint64_t epoch;          /* counts snapshots, from 1 */
+  bool marking[NP_SCOPES]; /* overwritten references must be logged for that scope */
+
+  np_options options;
+  np_counters counters;
+  _Alignas(NP_CACHE_LINE) np_world world;
+  _Alignas(NP_CACHE_LINE) _Atomic(np_directory *) with_empties; /* a stack; see np_directory_list */
+  _Atomic np_block_index high_water; /* no block from here on has ever been used. The pool's */
+  np_types types;
+  np_handles handles;
+  np_roots roots;
+  np_observers observers;
+
+  /* The embedder's callback for the heap limit. Under the roots' lock. */
+  void (*shed)(neap_mutator *mutator, size_t bytes, void *data);
+  void *shed_data;
+
+  neap_heap *next; /* in the process. Under the registry's lock */
+};
+
+#endif

@@ -1,0 +1,63 @@
+#include "runtime/heap/mutator.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/heap/probes.h"
+#include "runtime/os/report.h"
+
+void np_require_running(const neap_mutator *mutator, const char *function) {
+  NP_REQUIRE(pthread_equal(mutator->thread, pthread_self()),
+             "%s was given another thread's mutator: each thread uses its own, from neap_attach",
+             function);
+  NP_REQUIRE(mutator->state == NP_RUNNING,
+             "%s was called inside neap_blocking or a callback of the collector's (rules 3 and 5): "
+             "from blocking code, go through neap_enter",
+             function);
+}
+
+void np_mutator_count(neap_mutator *mutator) {
+  np_counters *counters = &mutator->heap->counters;
+  if (np_fault(NP_FAULT_PLAIN_COUNTER))
+    *(uint64_t *)&counters->allocated_bytes += mutator->uncounted_bytes;
+  else
+    NP_ADD(counters->allocated_bytes, mutator->uncounted_bytes);
+  NP_ADD(counters->charged_bytes, mutator->uncounted_bytes);
+  mutator->uncounted_bytes = 0;
+}
+
+void np_mutator_count_runs(neap_mutator *mutator) {
+  const neap_run *runs = mutator->head.runs;
+  for (uint32_t i = mutator->open_runs; i != NP_LAST_OPEN_RUN; i = runs[i].next_open)
+    if (runs[i].block)
+      np_run_count(mutator, &runs[i], &mutator->heap->space.blocks[runs[i].block]);
+  if (mutator->uncounted_bytes > 0)
+    np_mutator_count(mutator);
+}
+
+uint64_t np_mutator_close_runs(neap_mutator *mutator, np_block_list *young) {
+  np_block *blocks = mutator->heap->space.blocks;
+  uint64_t unused = 0;
+  np_mutator_count_runs(mutator);
+  while (mutator->open_runs != NP_LAST_OPEN_RUN) {
+    neap_run *run = &mutator->head.runs[mutator->open_runs];
+    if (run->block) {
+      np_block *block = &blocks[run->block];
+      block->frontier = block->counted;
+      unused += NP_BLOCK_SIZE - (size_t)block->frontier;
+    }
+    mutator->open_runs = run->next_open;
+    *run = (neap_run){0};
+  }
+  np_list_splice(blocks, young, &mutator->young);
+  return unused;
+}
+
+void np_mutator_set_barrier(neap_mutator *mutator) {
+  const neap_heap *heap = mutator->heap;
+  mutator->head.cards = heap->space.cards[heap->epoch % 2];
+  if (heap->options.verify && !heap->no_barriers)
+    mutator->head.card_bound = NP_CARD_FRESH + 1;
+  else if (heap->marking[NP_EDEN] || heap->marking[NP_FULL])
+    mutator->head.card_bound = NP_CARD_FRESH;
+  else
+    mutator->head.card_bound = heap->options.generational ? NP_CARD_DIRTY : NP_CARD_CLEAN;
+}

@@ -1,0 +1,69 @@
+/* One thread's access to one heap. Unless a field says otherwise it belongs to that thread while it
+ * runs, and to the conductor of a pause while it is parked or blocked. */
+#ifndef NP_HEAP_MUTATOR_H
+#define NP_HEAP_MUTATOR_H
+
+#include "runtime/heap/handles.h"
+#include "runtime/heap/space.h"
+#include "runtime/os/stack.h"
+
+typedef enum {
+  NP_RUNNING,
+  NP_PARKED, /* at a safepoint, for a pause */
+  NP_BLOCKED /* in neap_blocking, or waiting inside the library */
+} np_mutator_state;
+
+#define NP_LAST_OPEN_RUN UINT32_MAX
+
+struct neap_mutator {
+  _Alignas(NP_CACHE_LINE) neap_mutator_head head;
+  neap_heap *heap;
+  pthread_t thread;
+  int32_t thread_id;
+
+  /* Written under the world's lock. Only the thread itself writes the first two. */
+  np_mutator_state state;
+  size_t run_count;
+  bool holdout;         /* a pause gave up on it, and it has not been to a safepoint since */
+  uint64_t cpu_time_ns; /* at the reducer's last look */
+  neap_mutator *next;
+
+  _Atomic bool deferring; /* defer_depth > 0, for other threads to read */
+  size_t defer_depth, attach_depth;
+  bool shedding; /* inside the embedder's callback for the heap limit */
+  neap_mutator *next_in_thread;
+
+  uint32_t open_runs;       /* the runs that hold a block, linked by next_open */
+  np_block_list young;      /* every block taken since the last snapshot */
+  uint64_t uncounted_bytes; /* allocated, but not in the heap's counters yet */
+  struct np_chunk *log[NP_SCOPES];
+  np_handle_list spare_handles;
+
+  np_native_stack stack;     /* the one that it runs on */
+  np_native_stack own_stack; /* the thread's, while it runs on a coroutine */
+  neap_coroutine *coroutine;
+  struct np_stack_object *value_stacks; /* those resumed */
+  uint64_t held[2];                     /* a library call's arguments, across its safepoint */
+};
+
+/* Aborts unless the calling thread owns the mutator and is not inside neap_blocking. */
+void np_require_running(const neap_mutator *mutator, const char *function);
+
+/* Adds what has been allocated from the run to uncounted_bytes. */
+static inline void np_run_count(neap_mutator *mutator, const neap_run *run, np_block *block) {
+  uint16_t reached =
+      (uint16_t)((uintptr_t)run->cursor - mutator->head.heap_base - np_block_offset(run->block));
+  mutator->uncounted_bytes += (uint16_t)(reached - block->counted);
+  block->counted = reached;
+}
+
+/* Moves uncounted_bytes to the heap's counters. */
+void np_mutator_count(neap_mutator *mutator);
+/* Brings the heap's counters fully up to date with this mutator. */
+void np_mutator_count_runs(neap_mutator *mutator);
+/* Gives up every run, and moves the young blocks to `young`. Returns the bytes left unused. */
+uint64_t np_mutator_close_runs(neap_mutator *mutator, np_block_list *young);
+/* Points the store barrier at the heap's current cards and phase. */
+void np_mutator_set_barrier(neap_mutator *mutator);
+
+#endif

@@ -1,0 +1,31 @@
+#include "runtime/heap/objects.h"
+
+#include "runtime/os/report.h"
+
+void np_stack_lock(np_stack_object *stack) {
+  /* Pairs with np_stack_unlock: the marker must see the words as the suspending thread left them.
+   */
+  while (atomic_exchange_explicit(&stack->locked, true, memory_order_acquire))
+    np_yield();
+}
+
+void np_stack_unlock(np_stack_object *stack) {
+  atomic_store_explicit(&stack->locked, false, memory_order_release);
+}
+
+void np_stack_visit(const np_stack_object *stack, neap_visitor *visitor) {
+  const neap_stack *values = &stack->values;
+  if (values->base) {
+    NP_REQUIRE(values->top >= values->base && values->top <= values->end,
+               "the top of value stack %p is outside it", (const void *)stack);
+    neap_visit(visitor, values->base, (size_t)(values->top - values->base));
+  } else if (stack->native.pointer != stack->native.high) {
+    np_visit_native_stack(visitor, &stack->native);
+  }
+}
+
+size_t np_stack_words(const np_stack_object *stack) {
+  return stack->values.base
+             ? (size_t)(stack->values.top - stack->values.base)
+             : ((uintptr_t)stack->native.high - (uintptr_t)stack->native.pointer) / 8;
+}

@@ -1,0 +1,53 @@
+/* The observer table: subscribers that hear of events afterwards, and auditors that are called
+ * inside the cycle. */
+#ifndef NP_HEAP_OBSERVERS_H
+#define NP_HEAP_OBSERVERS_H
+
+#include "runtime/heap/block.h"
+
+typedef struct np_stopped_world np_stopped_world;
+
+/* Each is called by the thread that is running the cycle, and may be NULL. */
+typedef struct {
+  /* In the start pause, once the runs are closed. `young` lists the blocks taken since the last. */
+  void (*at_snapshot)(const np_stopped_world *stopped, np_scope scope, const np_block_list *young);
+  /* In the pause that ends marking. */
+  void (*at_marked)(const np_stopped_world *stopped, np_scope scope);
+  /* After weak processing: what is white now is dead, and no address has been reused yet. */
+  void (*before_sweep)(neap_heap *heap, np_scope scope);
+} np_auditor;
+
+typedef enum { NP_VERIFIER, NP_SNAPSHOTS, NP_AUDITORS } np_auditor_slot;
+
+typedef struct np_subscriber np_subscriber;
+
+enum { NP_MAX_DELAYED_EVENTS = 8 };
+
+typedef struct {
+  /* Set with release order, which publishes the auditor's state to the collector. */
+  _Atomic(const np_auditor *) auditors[NP_AUDITORS];
+
+  np_mutex lock; /* guards the list, and is held while a subscriber runs */
+  _Atomic(np_subscriber *) subscribers;
+
+  /* Events from inside a pause, kept until resume. Under the world's lock. */
+  neap_event delayed[NP_MAX_DELAYED_EVENTS];
+  size_t delayed_count;
+} np_observers;
+
+void np_observers_init(np_observers *observers);
+void np_observers_free(np_observers *observers);
+
+static inline bool np_observed(const np_observers *observers) {
+  return NP_GET(observers->subscribers) != NULL;
+}
+
+/* Fills in the thread. Call it with no lock held, or from a pause's action. */
+void np_emit(neap_heap *heap, neap_event *event);
+/* An event that ends now. */
+void np_emit_span(neap_heap *heap, neap_event_kind kind, const char *detail, uint64_t start_ns,
+                  uint64_t bytes);
+/* Counts and reports the calling mutator's stall, which ends now. */
+void np_emit_stall(neap_heap *heap, neap_event_kind kind, const char *reason, uint64_t start_ns);
+
+#endif

@@ -1,0 +1,26 @@
+#ifndef NP_HEAP_OPTIONS_H
+#define NP_HEAP_OPTIONS_H
+
+#include <neap/neap.h>
+
+enum { NP_LOG_GC = 1, NP_LOG_PACER = 2, NP_LOG_REDUCER = 4 };
+enum { NP_MAX_MARKERS = 64, NP_MAX_PATH = 1024 };
+
+/* Fixed once the heap is created. */
+typedef struct {
+  bool concurrent, generational, continuous, verify, return_blocks, reducer, memory_saver;
+  bool rcu_fork_hooks;
+  uint64_t collect_every, retain_blocks;
+  uint64_t heap_limit;       /* bytes; 0 until the default is worked out */
+  uint64_t heap_growth;      /* percent of live data; 0 for the default */
+  uint64_t markers;          /* threads, the collector's included; 0 for the default */
+  uint64_t mark_stack_limit; /* bytes; 0 for the default */
+  unsigned log;
+  char trace[NP_MAX_PATH]; /* empty for none */
+} np_options;
+
+np_options np_options_default(void);
+/* Applies "name=value,name=value" (or NULL) on top of `options`. `source` names it in an error. */
+bool np_options_parse(np_options *options, const char *text, const char *source, neap_error *error);
+
+#endif

@@ -1,0 +1,60 @@
+/* Hooks for the stress driver, which defines NEAP_PROBES and supplies the two functions. In any
+ * other build they compile to nothing. */
+#ifndef NP_HEAP_PROBES_H
+#define NP_HEAP_PROBES_H
+
+#include <stdbool.h>
+
+/* Mistakes that the checks must be seen to catch. */
+typedef enum {
+  NP_FAULT_NO_GRACE_PERIOD,
+  NP_FAULT_RELEASE_IN_PAUSE,
+  NP_FAULT_PLAIN_COUNTER,
+  NP_FAULT_RETIRE_CURRENT_BLOCK,
+  NP_FAULT_PUBLISH_BEFORE_CLEAR,
+  NP_FAULT_NO_SNAPSHOT_BARRIER,
+  NP_FAULT_NO_REMEMBERED_SLOT,
+  NP_FAULT_RELEASE_WITH_DESTRUCTORS
+} np_planted_fault;
+
+/* Points in the protocols at which another thread's progress matters. */
+typedef enum {
+  NP_STEP_POLL,
+  NP_STEP_BLOCK,
+  NP_STEP_UNBLOCK,
+  NP_STEP_RESUMED,
+  NP_STEP_ACQUIRE_BLOCK,
+  NP_STEP_LOG_FLUSH,
+  NP_STEP_CONDEMN,
+  NP_STEP_SCAN_CARDS,
+  NP_STEP_MARK_SLICE,
+  NP_STEP_END_MARKING,
+  NP_STEP_WEAK_READ,
+  NP_STEP_CLEAR_WEAK,
+  NP_STEP_REVIVE,
+  NP_STEP_EPHEMERON_WAIT,
+  NP_STEP_SWEEP,
+  NP_STEP_DESTRUCTORS,
+  NP_STEP_UNLINK,
+  NP_STEP_UNPUBLISH,
+  NP_STEP_GRACE_PERIOD,
+  NP_STEP_POOL,
+  NP_STEP_RELEASE,
+  NP_STEP_INSPECT,
+  NP_STEP_SWITCH_STACK
+} np_protocol_step;
+
+#ifdef NEAP_PROBES
+bool np_fault(np_planted_fault fault);
+void np_step(np_protocol_step step);
+#else
+static inline bool np_fault(np_planted_fault fault) {
+  (void)fault;
+  return false;
+}
+static inline void np_step(np_protocol_step step) {
+  (void)step;
+}
+#endif
+
+#endif

@@ -1,0 +1,122 @@
+/* The heap's one reservation: the blocks, and the side tables that are found from them by shifting.
+ * It is never split, so the mapping count stays flat. Inside the library an address in the heap is
+ * kept as an offset, which a conservative scan of our own frames cannot mistake for a reference. */
+#ifndef NP_HEAP_SPACE_H
+#define NP_HEAP_SPACE_H
+
+#include "runtime/heap/block.h"
+
+/* Card values. A store takes the slow path if its card is below the mutator's card_bound. */
+enum {
+  NP_CARD_CLEAN,
+  NP_CARD_DIRTY, /* written since the last snapshot */
+  NP_CARD_FRESH  /* holds only objects allocated since the last snapshot */
+};
+
+enum { NP_NOT_CONDEMNED, NP_CONDEMNED, NP_CONDEMNED_TAIL };
+
+/* How a slot's word becomes an offset. */
+typedef struct {
+  uint64_t tag_mask, tag_value, address_mask;
+  uintptr_t base;
+  size_t size;
+} np_decoder;
+
+/* False if the word points outside the heap. */
+static inline bool np_decode(const np_decoder *decoder, uint64_t word, size_t *offset) {
+  if ((word & decoder->tag_mask) == decoder->tag_value)
+    word &= decoder->address_mask;
+  *offset = word - decoder->base;
+  return *offset < decoder->size;
+}
+
+typedef struct {
+  char *base;
+  size_t size;
+  np_decoder decoder;
+  np_block_index block_count;
+  np_block *blocks;
+
+  /* Bitmaps, with NP_BITMAP_WORDS words for each block and a bit for each cell. */
+  uint64_t *allocated; /* as of the last snapshot. Only the collector writes; see directory.h */
+  uint64_t *doomed;    /* dead, with the destructor still to run. Under the directory's lock */
+  /* Condemned and not marked yet, so one bit both validates a word and tests its mark. In a block
+   * that a mutator has taken, white[NP_EDEN] holds the cells that were free at the time. */
+  _Atomic uint64_t *white[NP_SCOPES];
+
+  /* A byte for each block. */
+  uint8_t *condemned[NP_SCOPES];          /* the collector's; constant while markers run */
+  _Atomic uint8_t *overflowed[NP_SCOPES]; /* work for this block did not fit the mark stack */
+
+  /* Indexed by the epoch's parity: mutators write one pair while the collector clears the other. */
+  uint8_t *cards[2];
+  uint8_t *has_dirty_cards[2]; /* a byte for each block */
+
+  uint64_t *taken_blocks, *resident_blocks; /* a bit for each block: the pool's */
+  char *work_arena;                         /* for mark stacks and barrier logs */
+  size_t work_arena_size;
+
+  void *mapping;
+  size_t mapping_size;
+} np_space;
+
+/* Reserves room for about `bytes` of blocks, or for as much as the system allows. */
+bool np_space_reserve(np_space *space, size_t bytes, const neap_config *config, neap_error *error);
+void np_space_unmap(np_space *space);
+/* Releases what the side tables hold for a run of free blocks that only the caller can take. */
+void np_space_release_tables(const np_space *space, np_block_index first, size_t count);
+
+static inline np_block_index np_block_of(size_t offset) {
+  return (np_block_index)(offset >> NP_BLOCK_SHIFT);
+}
+
+static inline size_t np_block_offset(np_block_index index) {
+  return (size_t)index << NP_BLOCK_SHIFT;
+}
+
+static inline char *np_block_start(const np_space *space, np_block_index index) {
+  return space->base + np_block_offset(index);
+}
+
+static inline size_t np_offset_of(const np_space *space, const void *address) {
+  return (uintptr_t)address - (uintptr_t)space->base;
+}
+
+/* Where a block's bits start in any of the bitmaps. */
+static inline size_t np_bitmap_of(np_block_index index) {
+  return (size_t)index * NP_BITMAP_WORDS;
+}
+
+typedef struct {
+  np_block_index block; /* the head */
+  uint32_t cell;
+} np_cell;
+
+/* The descriptor at `offset` must be constant during the call. */
+static inline np_cell np_cell_of(const np_space *space, size_t offset) {
+  const np_block *block = &space->blocks[np_block_of(offset)];
+  return (np_cell){block->head, (uint32_t)np_cell_at(block, offset % NP_BLOCK_SIZE)};
+}
+
+static inline size_t np_cell_offset(const np_space *space, np_cell cell) {
+  return np_block_offset(cell.block) + cell.cell * space->blocks[cell.block].cell_size;
+}
+
+/* The cell's position in any of the bitmaps. */
+static inline size_t np_cell_bit(np_cell cell) {
+  return np_bitmap_of(cell.block) * 64 + cell.cell;
+}
+
+/* Whether the word points into a cell that the scope has condemned and not marked; if so, which. */
+bool np_find_white(const np_space *space, np_scope scope, uint64_t word, np_cell *cell);
+
+static inline bool np_is_white(const np_space *space, np_scope scope, uint64_t word) {
+  np_cell cell;
+  return np_find_white(space, scope, word, &cell);
+}
+
+/* The first block from `from` up to `end` whose byte in `table` is `value`, or 0. */
+np_block_index np_next_block_with(const uint8_t *table, uint8_t value, np_block_index from,
+                                  np_block_index end);
+
+#endif

@@ -1,0 +1,173 @@
+#include "runtime/heap/type.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/report.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_TYPE_SIZE ((size_t)1 << 46)
+#define MAX_MAPPED_SIZE (16 * NP_MIB)
+#define MAX_RUNS ((size_t)1 << 24)
+
+void np_types_init(np_types *types) {
+  np_mutex_init(&types->lock);
+  types->run_count = 1; /* run 0 stays empty: it sends large objects to the slow path */
+  /* Eight classes to each doubling, each widened as far as it can go without losing a cell. */
+  size_t granules = 0;
+  for (size_t size = NP_GRANULE; size <= NP_MAX_SMALL_CELL;
+       size += np_max(NP_GRANULE, np_bit(np_highest_bit(size)) / 8)) {
+    size_t widest = size <= 256 ? size : NP_BLOCK_SIZE / (NP_BLOCK_SIZE / size);
+    if (widest / NP_GRANULE < granules)
+      continue;
+    while (granules <= widest / NP_GRANULE)
+      types->size_classes[granules++] = (uint8_t)types->class_count;
+    types->class_sizes[types->class_count++] = (uint16_t)(widest / NP_GRANULE * NP_GRANULE);
+  }
+}
+
+static void free_type(neap_type *type) {
+  for (size_t i = 0; i <= type->run_count; i++)
+    free(NP_GET(type->directories[i]));
+  for (size_t i = 0; i < type->field_count; i++)
+    free((void *)(uintptr_t)type->fields[i].name);
+  free(type->fields);
+  np_layout_free(&type->strong);
+  np_layout_free(&type->weak);
+  free(type->name);
+  free(type);
+}
+
+void np_types_free(np_types *types) {
+  for (neap_type *type = NP_GET(types->newest), *next; type; type = next) {
+    next = type->next;
+    free_type(type);
+  }
+}
+
+typedef struct {
+  np_layout_part fixed, element, weak_fixed, weak_element;
+} type_parts;
+
+static np_layout_part part_of(size_t size, const uint64_t *mask, const uint64_t *map) {
+  return map ? (np_layout_part){size, map, size / 8} : (np_layout_part){size, mask, 64};
+}
+
+static type_parts parts_of(const neap_type_info *info) {
+  return (type_parts){part_of(info->size, &info->refs, info->refs_map),
+                      part_of(info->element_size, &info->element_refs, info->element_refs_map),
+                      part_of(info->size, &info->weak_refs, NULL),
+                      part_of(info->element_size, &info->element_weak_refs, NULL)};
+}
+
+static bool overlap(const np_layout_part *strong, uint64_t weak) {
+  return strong->bit_count > 0 && (strong->bits[0] & weak) != 0;
+}
+
+static const char *flaw_in(const neap_heap *heap, const neap_type_info *info) {
+  if (info->size > MAX_TYPE_SIZE || info->element_size > MAX_TYPE_SIZE)
+    return "size or element_size is over 64 TiB";
+  if ((info->refs && info->refs_map) || (info->element_refs && info->element_refs_map))
+    return "give either refs or a map of them, not both";
+  if (info->refs_map && info->size > MAX_MAPPED_SIZE)
+    return "size is over 16 MiB, the most for refs_map";
+  type_parts parts = parts_of(info);
+  bool tail_slots = info->element_refs || info->element_refs_map || info->element_weak_refs;
+  if (tail_slots && info->element_size > MAX_MAPPED_SIZE)
+    return "element_size is over 16 MiB, the most for elements with slots";
+  if (!np_part_fits(&parts.fixed) || !np_part_fits(&parts.weak_fixed))
+    return "refs or weak_refs names a word that does not fit in size";
+  if (!np_part_fits(&parts.element) || !np_part_fits(&parts.weak_element))
+    return "element_refs or element_weak_refs names a word that does not fit in element_size";
+  if (tail_slots && (info->size % 8 != 0 || info->element_size % 8 != 0))
+    return "elements with slots need size and element_size to be multiples of 8";
+  if (overlap(&parts.fixed, info->weak_refs) || overlap(&parts.element, info->element_weak_refs))
+    return "a slot is both strong and weak";
+  if (info->trace && !heap->no_barriers)
+    return "a trace callback needs a heap created with no_barriers";
+  if (info->no_zeroing && (tail_slots || np_part_has_slots(&parts.fixed) || info->weak_refs ||
+                           info->trace || info->destroy))
+    return "no_zeroing is only for types without slots or callbacks";
+  for (size_t i = 0; i < info->field_count; i++)
+    if (!info->fields || !info->fields[i].name || info->fields[i].offset >= info->size)
+      return "each of fields needs a name and an offset within size";
+  return NULL;
+}
+
+static const char *name_of(const neap_type_info *info) {
+  return info->name ? info->name : "unnamed";
+}
+
+bool np_type_check(const neap_heap *heap, const neap_type_info *info, neap_error *error) {
+  const char *flaw = flaw_in(heap, info);
+  return !flaw || np_fail(error, EINVAL, "type \"%.80s\": %s", name_of(info), flaw);
+}
+
+static bool copy_description(neap_type *type, const neap_type_info *info) {
+  type->destroy = info->destroy;
+  type->trace = info->trace;
+  type->data = info->data;
+  type->no_zeroing = info->no_zeroing;
+  type->name = strdup(name_of(info));
+  if (info->field_count > 0)
+    type->fields = calloc(info->field_count, sizeof *type->fields);
+  for (size_t i = 0; type->fields && i < info->field_count; i++) {
+    type->fields[i] = (neap_field){strdup(info->fields[i].name), info->fields[i].offset};
+    if (!type->fields[i].name)
+      break;
+    type->field_count++;
+  }
+  type_parts parts = parts_of(info);
+  return type->name && type->field_count == info->field_count &&
+         np_layout_build(&type->strong, &parts.fixed, &parts.element) &&
+         np_layout_build(&type->weak, &parts.weak_fixed, &parts.weak_element);
+}
+
+static size_t first_class_of(const np_types *types, size_t size) {
+  return types->size_classes[np_divide_up(size, NP_GRANULE)];
+}
+
+/* Gives the type its runs, and publishes it. */
+static bool enrol(np_types *types, neap_type *type) {
+  np_lock(&types->lock);
+  bool fits = types->run_count + type->run_count <= MAX_RUNS;
+  if (fits) {
+    neap_type_head *head = &type->head;
+    if (type->run_count > 0) {
+      head->run = types->run_count;
+      head->class_base = head->run - first_class_of(types, head->size);
+      head->count_bound =
+          head->element_size ? (NP_MAX_SMALL_CELL - head->size) / head->element_size + 1 : SIZE_MAX;
+      types->run_count += type->run_count;
+    }
+    type->next = NP_GET(types->newest);
+    type->number = type->next ? type->next->number + 1 : 0;
+    atomic_store_explicit(&types->newest, type, memory_order_release);
+  }
+  np_unlock(&types->lock);
+  return fits;
+}
+
+const neap_type *np_type_add(neap_heap *heap, const neap_type_info *info, np_type_kind kind,
+                             neap_error *error) {
+  np_types *types = &heap->types;
+  size_t run_count = 0;
+  if (info->size <= NP_MAX_SMALL_CELL)
+    run_count = info->element_size ? types->class_count - first_class_of(types, info->size) : 1;
+  neap_type *type = calloc(1, sizeof *type + (run_count + 1) * sizeof *type->directories);
+  if (type) {
+    type->head = (neap_type_head){.size = info->size,
+                                  .element_size = info->element_size,
+                                  .size_classes = types->size_classes};
+    type->heap = heap;
+    type->kind = kind;
+    type->run_count = run_count;
+    if (copy_description(type, info) && enrol(types, type))
+      return type;
+    free_type(type);
+  }
+  np_fail(error, ENOMEM, "type \"%.80s\": no memory to register it", name_of(info));
+  return NULL;
+}

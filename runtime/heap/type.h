@@ -1,0 +1,67 @@
+/* Types, and the size classes that their arrays fall into. A type is constant once registered. */
+#ifndef NP_HEAP_TYPE_H
+#define NP_HEAP_TYPE_H
+
+#include "runtime/heap/block.h"
+#include "runtime/heap/layout.h"
+
+typedef enum { NP_ORDINARY, NP_EPHEMERON, NP_STACK } np_type_kind;
+
+/* The library's own types, registered on first use. */
+typedef enum {
+  NP_WEAK_TYPE,
+  NP_EPHEMERON_TYPE,
+  NP_COROUTINE_TYPE,
+  NP_VALUE_STACK_TYPE,
+  NP_BUILTIN_TYPES
+} np_builtin_type;
+
+struct neap_type {
+  neap_type_head head;
+  neap_heap *heap;
+  neap_type *next; /* registered before this one */
+  size_t number;   /* counts from 0 in order of registration */
+  char *name;
+  np_type_kind kind;
+  np_layout strong, weak;
+  void (*destroy)(void *object, void *data);
+  void (*trace)(void *object, neap_visitor *visitor, void *data);
+  void *data;
+  neap_field *fields;
+  size_t field_count;
+  bool no_zeroing;
+  /* One directory for each of the type's runs, then one for large objects. Each is made on first
+   * use and published with release order, for the acquire in np_directory_of. */
+  size_t run_count;
+  _Atomic(np_directory *) directories[];
+};
+
+enum { NP_MAX_SIZE_CLASSES = 64 };
+
+typedef struct {
+  /* Constant. */
+  uint8_t size_classes[NP_MAX_SMALL_CELL / NP_GRANULE + 1]; /* by size in granules */
+  uint16_t class_sizes[NP_MAX_SIZE_CLASSES];
+  size_t class_count;
+
+  np_mutex lock; /* for writing the rest, which is read without it by acquire loads */
+  _Atomic(neap_type *) newest;
+  _Atomic(const neap_type *) builtin[NP_BUILTIN_TYPES];
+  size_t run_count;
+} np_types;
+
+void np_types_init(np_types *types);
+void np_types_free(np_types *types);
+
+/* Whether the heap can take the type. */
+bool np_type_check(const neap_heap *heap, const neap_type_info *info, neap_error *error);
+/* `info` has passed np_type_check. */
+const neap_type *np_type_add(neap_heap *heap, const neap_type_info *info, np_type_kind kind,
+                             neap_error *error);
+
+/* Whether the marker has anything to do in the type's objects. */
+static inline bool np_type_is_traced(const neap_type *type) {
+  return np_layout_has_slots(&type->strong) || type->kind != NP_ORDINARY || type->trace;
+}
+
+#endif

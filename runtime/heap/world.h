@@ -1,0 +1,99 @@
+/* Stopping the world.
+ *
+ * The collector posts a pause and arms every mutator's poll. Nobody has stopped yet: the first
+ * mutator to notice parks, which is the stop request, and the last to stop conducts the pause on
+ * its own thread. With one mutator a pause therefore costs no wake-up at all.
+ *
+ * The simple version, in which threads park until all have, lets one thread that is deferring or
+ * never polls freeze the rest. So nobody parks while a thread defers, and parked threads give up
+ * after a while. The threads that they waited for become holdouts, and the next attempt begins when
+ * the last of those has shown up. Overlapping deferrals would starve that scheme, so a thread that
+ * is about to defer does park for others that are deferring. The patience doubles with each failed
+ * attempt, so the pause happens in the end. */
+#ifndef NP_HEAP_WORLD_H
+#define NP_HEAP_WORLD_H
+
+#include "runtime/heap/mutator.h"
+
+/* Proof that the world is stopped: only a pause's action is given one. */
+typedef struct np_stopped_world {
+  neap_heap *heap;
+} np_stopped_world;
+
+typedef struct {
+  const char *purpose;
+  /* Runs with the world's lock held. NULL keeps the world stopped until np_world_thaw. */
+  void (*action)(const np_stopped_world *stopped, void *context);
+  void (*after_resume)(void *context); /* on the same thread; may be NULL */
+  void *context;
+} np_pause;
+
+typedef struct {
+  np_mutex lock; /* guards everything here; the atomics are also read without it */
+  np_condition resumed, conducted;
+  neap_mutator *mutators;
+  size_t running, parked, holdouts;
+
+  np_pause pause;
+  _Atomic bool wanted;     /* `pause` is posted and has not been conducted */
+  _Atomic bool obstructed; /* and a holdout or a deferral is in its way */
+  bool stopping;           /* an attempt is under way: threads are parked */
+  bool frozen;             /* a pause with no action has begun */
+  bool complained;
+  uint64_t posted_ns, stop_request_ns, patience_ns, last_pause_ns;
+  _Atomic uint64_t attempts_ended, pauses_ended;
+  _Atomic pthread_t conductor; /* 0 outside a pause */
+  uint64_t spin_ns;            /* constant */
+
+  /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
+  bool stirred; /* a mutator has run since the last reduction's snapshot */
+  void (*on_stir)(neap_heap *heap);
+
+  np_block_list orphaned_young; /* from mutators that have detached since the last snapshot */
+} np_world;
+
+void np_world_init(np_world *world);
+
+/* ---- For whoever runs the cycle: one pause at a time ---- */
+
+/* Returns at once, having conducted the pause if no mutator was running. */
+void np_world_post(neap_heap *heap, const np_pause *pause);
+/* Posts and waits. Returns the length of the pause in ns. */
+uint64_t np_world_pause(neap_heap *heap, const np_pause *pause);
+/* After a pause with no action, and with the world's lock held: resumes and unlocks. */
+void np_world_thaw(neap_heap *heap);
+/* Names the threads that have held up a pause for seconds, once. Call it now and then. */
+void np_world_complain(neap_heap *heap);
+
+static inline bool np_world_is_conductor(const np_world *world) {
+  return pthread_equal(NP_GET(world->conductor), pthread_self());
+}
+
+/* ---- For a mutator's own thread ---- */
+
+/* Adds a mutator, as blocked. */
+void np_world_join(neap_mutator *mutator);
+/* Removes a mutator that is running, whose runs are closed and whose logs are flushed. */
+void np_world_leave(neap_mutator *mutator, np_block_list *young);
+
+/* The safepoint itself, for a running mutator. */
+void np_world_poll(neap_mutator *mutator);
+static inline void np_safepoint(neap_mutator *mutator) {
+  if (neap_run_bound(mutator) == 0)
+    np_world_poll(mutator);
+}
+
+/* The caller's stack must stay captured from block to unblock. */
+void np_world_block(neap_mutator *mutator);
+void np_world_unblock(neap_mutator *mutator);
+/* Captures the stack, and runs `call` blocked. */
+void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg);
+
+/* The outermost deferral. */
+void np_world_defer_begin(neap_mutator *mutator);
+void np_world_defer_end(neap_mutator *mutator);
+
+/* Installs a larger array of runs. */
+void np_world_set_runs(neap_mutator *mutator, neap_run *runs, size_t count);
+
+#endif

@@ -1,0 +1,51 @@
+#include "runtime/os/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+bool np_fail(neap_error *error, int code, const char *format, ...) {
+  if (!error)
+    return false;
+  va_list arguments;
+  va_start(arguments, format);
+  error->code = code;
+  (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+bool np_fail_system(neap_error *error, int code, const char *what) {
+  char text[80];
+  return np_fail(error, code, "%s: %s", what, strerror_r(code, text, sizeof text));
+}
+
+/* Bypasses stdio, whose lock a stopped thread may hold. */
+__attribute__((format(printf, 1, 0))) static void write_line(const char *format,
+                                                             va_list arguments) {
+  char prefix[] = "neap: ";
+  char text[600];
+  char newline[] = "\n";
+  (void)vsnprintf(text, sizeof text, format, arguments);
+  struct iovec parts[] = {{prefix, strlen(prefix)}, {text, strlen(text)}, {newline, 1}};
+  ssize_t written = writev(STDERR_FILENO, parts, 3);
+  (void)written; /* there is nowhere left to report a failure */
+}
+
+void np_log(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  write_line(format, arguments);
+  va_end(arguments);
+}
+
+void np_fatal(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  write_line(format, arguments);
+  va_end(arguments);
+  abort();
+}

@@ -1,0 +1,21 @@
+/* Tells a sanitizer what it cannot see. Each call does nothing unless the sanitizer's runtime is in
+ * the process, so an ordinary build of the library serves an embedder's ASan or TSan build too. */
+#ifndef NP_OS_SANITIZER_H
+#define NP_OS_SANITIZER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+bool np_asan_present(void);
+void np_asan_poison(const void *start, size_t bytes);
+void np_asan_unpoison(const void *start, size_t bytes);
+/* ASan moves locals to frames off the stack. This is the calling thread's store of them, or NULL.
+ */
+void *np_asan_fake_stack(void);
+bool np_asan_fake_frame(void *fake_stack, void *address, void **low, void **high);
+
+void np_tsan_release(void *token);
+void np_tsan_acquire(void *token);
+void np_tsan_write_range(void *start, size_t bytes);
+
+#endif
