@@ -1,0 +1,53 @@
+# neap-bench drives one worker executable for each collector. It finds them by a relative path, which
+# is the same here as in an installed copy.
+set(worker_destination ${CMAKE_INSTALL_LIBEXECDIR}/neap)
+file(RELATIVE_PATH worker_directory ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_LIBEXECDIR}/neap)
+
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c)
+add_executable(neap-bench ${driver_sources})
+target_include_directories(neap-bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(neap-bench PRIVATE BENCH_WORKER_DIRECTORY="${worker_directory}")
+target_link_libraries(neap-bench PRIVATE neap_static PkgConfig::JANSSON m)
+install(TARGETS neap-bench)
+
+add_library(bench_recorder STATIC worker/histogram.c worker/recorder.c worker/result.c)
+target_include_directories(bench_recorder PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench_recorder PUBLIC PkgConfig::JANSSON Threads::Threads)
+
+file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.c)
+file(GLOB experiment_sources CONFIGURE_DEPENDS experiments/*.c)
+
+function(bench_worker name backend)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;DEFINITIONS;LIBRARIES")
+  add_executable(${name} worker/main.c worker/bench.c backends/${backend}.c ${workload_sources}
+                         ${arg_SOURCES})
+  target_compile_definitions(${name} PRIVATE BENCH_BACKEND="audit/bench/backends/${backend}.h"
+                                             ${arg_DEFINITIONS})
+  target_link_libraries(${name} PRIVATE bench_recorder ${arg_LIBRARIES})
+  # The peers are shared libraries: spare their every call the jump through the PLT.
+  target_compile_options(${name} PRIVATE -fno-plt)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                           ${CMAKE_CURRENT_BINARY_DIR}/${worker_directory})
+  add_dependencies(neap-bench ${name})
+  install(TARGETS ${name} DESTINATION ${worker_destination})
+endfunction()
+
+bench_worker(bench-neap neap SOURCES ${experiment_sources}
+             DEFINITIONS BENCH_PLAIN_STORES=0 BENCH_EXPERIMENTS LIBRARIES neap_static)
+bench_worker(bench-neap-plain neap DEFINITIONS BENCH_PLAIN_STORES=1 LIBRARIES neap_static)
+
+# The peers cannot run under a sanitizer, and the host's copies are no use to a cross build.
+if(NEAP_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+pkg_check_modules(BOEHM QUIET IMPORTED_TARGET bdw-gc>=8.2)
+if(BOEHM_FOUND)
+  bench_worker(bench-boehm boehm SOURCES backends/peer.c LIBRARIES PkgConfig::BOEHM)
+endif()
+
+find_package(mimalloc QUIET)
+if(mimalloc_FOUND)
+  bench_worker(bench-mimalloc mimalloc SOURCES backends/peer.c LIBRARIES mimalloc)
+endif()

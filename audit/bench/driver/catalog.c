@@ -1,0 +1,139 @@
+#include "audit/bench/driver/catalog.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const collector collectors[COLLECTOR_COUNT] = {
+    [COLLECTOR_NEAP] = {"neap", "bench-neap", NULL, "Neap"},
+    [COLLECTOR_VARIANT] = {"neap-variant", "bench-neap", NULL,
+                           "Neap with the options of --variant on top"},
+    [COLLECTOR_PLAIN] = {"neap-plain", "bench-neap-plain", NULL,
+                         "Neap with no_barriers and plain stores; by default on graph only"},
+    [COLLECTOR_BOEHM] = {"boehm", "bench-boehm", "libgc-dev",
+                         "Boehm: no interior pointers, parallel marking, atomic objects"},
+    [COLLECTOR_MIMALLOC] = {"mimalloc", "bench-mimalloc", "libmimalloc-dev",
+                            "mimalloc, with objects freed by hand"},
+};
+
+/* clang-format off */
+const workload workloads[] = {
+  {"trees", "trees", 1 << 18, "binary trees of depth 18", .kind = WITH_PEERS},
+  {"trees-2", "trees", 1 << 18, "the same trees, shared between two threads", .threads = 2},
+  {"trees-8", "trees", 1 << 18, "the same trees, shared between eight threads", .threads = 8},
+  {"window", "window", 200e3, "2 million pushes to a ring of 200,000 messages of 1 KiB",
+   .kind = WITH_PEERS},
+  {"cache", "cache", 2e6, "a hash table of 2 million entries; 10% of operations replace one",
+   .kind = WITH_PEERS},
+  {"phases", "phases", 16e6, "churn in twelve types and sizes in turn, with scattered survivors",
+   .kind = WITH_PEERS},
+  {"phases-no-return", "phases", 16e6, "phases with return-blocks=off",
+   .kind = NEAP_ONLY, .options = "return-blocks=off"},
+  {"splay", "splay", 100e3, "a splay tree of 100,000 nodes with payloads, constantly replaced",
+   .kind = WITH_PEERS},
+  {"buffers", "buffers", 1e6, "pointer-free objects of 16 bytes to 1 MiB, with mixed lifetimes",
+   .kind = WITH_PEERS},
+  {"graph", "graph", 1e6, "random stores among a million old objects",
+   .kind = WITH_PEERS_AND_PLAIN_STORES},
+  {"bigheap-40m", "bigheap", 40e6, "churn beside 40 MB of live data that is being replaced",
+   .kind = WITH_PEERS},
+  {"bigheap-400m", "bigheap", 400e6, "the same beside 400 MB", .kind = WITH_PEERS},
+  {"bigheap-4g", "bigheap", 4e9, "the same beside 4 GB", .kind = WITH_PEERS},
+  {"pipeline", "pipeline", 2e6, "parses 2 million records and keeps them all", .kind = WITH_PEERS},
+  {"pipeline-500k", "pipeline", 500e3, "the same with 500,000", .kind = NEAP_ONLY},
+  {"pipeline-10m", "pipeline", 10e6, "the same with 10 million", .kind = NEAP_ONLY},
+  {"aging", "aging", 100e6, "3 GB passes through 100 MB that gets old before it dies",
+   .kind = WITH_PEERS},
+  {"limit", "limit", 0, "fills a heap with heap-limit=256M until NULL, then recovers",
+   .kind = EXPERIMENT, .options = "heap-limit=256M"},
+
+  {"modules", "modules", 500, "links a 4 MiB module 500 times, each under a deferral",
+   .kind = EXPERIMENT},
+  {"trees-enter", "trees", 1 << 18, "trees with neap_enter at every operation",
+   .kind = NEAP_ONLY, .enter = true},
+  {"window-enter", "window", 200e3, "window with neap_enter at every operation",
+   .kind = NEAP_ONLY, .enter = true},
+  {"unswept", "unswept", 10e6, "10 million objects with destructors, with continuous=on",
+   .kind = EXPERIMENT, .options = "continuous=on"},
+  {"weak", "weak", 1e6, "churn beside a million each of weak refs, ephemerons, finalizers, handles",
+   .kind = EXPERIMENT},
+  {"weak-none", "weak", 1e6, "the same heap without them", .kind = EXPERIMENT, .mode = "none"},
+  {"ephemerons-100k", "ephemerons", 100e3, "collects a shuffled chain of 100,000 ephemerons",
+   .kind = EXPERIMENT},
+  {"ephemerons-1m", "ephemerons", 1e6, "the same with a million", .kind = EXPERIMENT},
+
+  {"idle-silent", "idle", 600e6, "drops 600 MB, does nothing, and waits for RSS to fall",
+   .kind = EXPERIMENT},
+  {"idle-timer", "idle", 600e6, "the same with a timer every 2 s",
+   .kind = EXPERIMENT, .mode = "timer"},
+  {"idle-trickle", "idle", 600e6, "the same with 64 KiB of garbage every 100 ms",
+   .kind = EXPERIMENT, .mode = "trickle"},
+  {"idle-collect", "idle", 600e6, "the same with a full collection every 500 ms",
+   .kind = EXPERIMENT, .mode = "collect"},
+  {"idle-external-once", "idle", 600e6, "the same after one use of external memory",
+   .kind = EXPERIMENT, .mode = "external-once"},
+  {"idle-external-periodic", "idle", 600e6, "the same with external memory used every 500 ms",
+   .kind = EXPERIMENT, .mode = "external-periodic"},
+  {"idle-second-burst", "idle", 600e6, "the same for a second burst, after 10 s idle",
+   .kind = EXPERIMENT, .mode = "second-burst"},
+  {"idle-late", "idle", 600e6, "the same, but the data is dropped after 10 s idle",
+   .kind = EXPERIMENT, .mode = "late"},
+  {"idle-sparse", "idle", 600e6, "the same, but one object in every 64 KiB survives",
+   .kind = EXPERIMENT, .mode = "sparse"},
+
+  {"coroutines-native", "coroutines", 10e3, "churn beside 10,000 suspended C stacks",
+   .kind = EXPERIMENT, .mode = "native"},
+  {"coroutines-vm", "coroutines", 10e3, "churn beside 10,000 suspended value stacks",
+   .kind = EXPERIMENT, .mode = "vm"},
+  {"coroutines-none", "coroutines", 0, "the same churn alone", .kind = EXPERIMENT, .mode = "none"},
+  {"types", "types", 5e3, "5,000 types with one object each", .kind = EXPERIMENT},
+  {"heaps", "heaps", 1e3, "creates a heap, allocates once and destroys it, 1,000 times",
+   .kind = EXPERIMENT},
+  {0},
+};
+/* clang-format on */
+
+const suite suites[] = {
+    {"core", " trees trees-2 window cache phases phases-no-return "},
+    {"speed", " trees trees-2 window cache splay buffers pipeline "},
+    {"threads", " trees-2 trees-8 "},
+    {"bigheap", " bigheap-40m bigheap-400m bigheap-4g "},
+    {"pacing", " pipeline-500k pipeline pipeline-10m aging limit "},
+    {"lifetimes", " modules unswept weak weak-none ephemerons-100k ephemerons-1m "},
+    {"entry", " trees trees-enter window window-enter "},
+    {"idle", " idle-silent idle-timer idle-trickle idle-collect idle-external-once"
+             " idle-external-periodic idle-sparse "},
+    {"long-idle", " idle-second-burst idle-late "},
+    {"embedding", " coroutines-native coroutines-vm coroutines-none types heaps "},
+    {0},
+};
+
+const comparison comparisons[] = {
+    {"phases", "phases-no-return", "committed_bytes"},
+    {"pipeline", "pipeline-500k", "item_ns"},
+    {"pipeline-10m", "pipeline-500k", "item_ns"},
+    {"pipeline-10m", "pipeline-500k", "full_collections"},
+    {"trees-enter", "trees", "collections"},
+    {"window-enter", "window", "collections"},
+    {"weak", "weak-none", "pause_p99_ns"},
+    {"ephemerons-1m", "ephemerons-100k", "wall_ns"},
+    {"coroutines-native", "coroutines-none", "pause_p99_ns"},
+    {"coroutines-vm", "coroutines-none", "pause_p99_ns"},
+    {0},
+};
+
+bool workload_matches(const workload *candidate, const char *name) {
+  char word[64];
+  snprintf(word, sizeof word, " %s ", candidate->name);
+  for (const suite *each = suites; each->name; each++)
+    if (strcmp(each->name, name) == 0)
+      return strstr(each->members, word) != NULL;
+  return strcmp(name, candidate->name) == 0 || strcmp(name, "all") == 0;
+}
+
+bool workload_runs_on(const workload *candidate, collector_id id, bool asked_for) {
+  if (id == COLLECTOR_NEAP || id == COLLECTOR_VARIANT)
+    return true;
+  if (candidate->kind == NEAP_ONLY || candidate->kind == EXPERIMENT)
+    return false;
+  return id != COLLECTOR_PLAIN || asked_for || candidate->kind == WITH_PEERS_AND_PLAIN_STORES;
+}

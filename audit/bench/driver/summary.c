@@ -1,0 +1,140 @@
+/* Medians over runs, and ratios between medians. */
+#include "audit/bench/driver/results.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int by_value(const void *a, const void *b) {
+  double left = *(const double *)a;
+  double right = *(const double *)b;
+  return (left > right) - (left < right);
+}
+
+/* Of an array that is not empty. */
+static json_t *median(const json_t *numbers) {
+  size_t count = json_array_size(numbers);
+  double *sorted = calloc(count, sizeof *sorted);
+  if (!sorted)
+    return NULL;
+  for (size_t i = 0; i < count; i++)
+    sorted[i] = json_number_value(json_array_get(numbers, i));
+  qsort(sorted, count, sizeof *sorted, by_value);
+  double middle = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+  free(sorted);
+  return json_is_integer(json_array_get(numbers, 0)) ? json_integer(llround(middle))
+                                                     : json_real(middle);
+}
+
+static json_t *metrics_of(const json_t *runs, size_t index) {
+  return json_object_get(json_array_get(runs, index), "metrics");
+}
+
+static void add_medians(json_t *result) {
+  const json_t *runs = json_object_get(result, "runs");
+  json_t *first = metrics_of(runs, 0);
+  const char *metric;
+  json_t *value;
+  json_object_foreach(first, metric, value) {
+    json_t *values = json_array();
+    for (size_t i = 0; i < json_array_size(runs); i++)
+      json_array_append(values, json_object_get(metrics_of(runs, i), metric));
+    json_object_set_new(json_object_get(result, "median"), metric, median(values));
+    json_decref(values);
+  }
+}
+
+/* Peak RSS over peak live data, less an allowance for the process and the smallest heap. */
+static void add_footprint(json_t *medians) {
+  const double allowance_bytes = 24e6;
+  double live = number_at(medians, "peak_live_bytes");
+  double rss = fmax(number_at(medians, "peak_rss_bytes") - allowance_bytes, 0);
+  if (live > 0)
+    json_object_set_new(medians, "peak_rss_to_live_ratio", json_real(rss / live));
+}
+
+json_t *results_median(const json_t *document, const char *workload_name,
+                       const char *collector_name, const char *metric) {
+  const json_t *results = json_object_get(document, "results");
+  for (size_t i = 0; i < json_array_size(results); i++) {
+    const json_t *result = json_array_get(results, i);
+    if (strcmp(text_at(result, "workload"), workload_name) == 0 &&
+        strcmp(text_at(result, "collector"), collector_name) == 0)
+      return json_object_get(json_object_get(result, "median"), metric);
+  }
+  return NULL;
+}
+
+/* NULL where there is no finite ratio. */
+static json_t *ratio(const json_t *value, const json_t *baseline) {
+  return value && json_number_value(baseline) > 0
+             ? json_real(json_number_value(value) / json_number_value(baseline))
+             : NULL;
+}
+
+static json_t *geometric_mean(json_t *by_workload, const char *metric) {
+  double log_sum = 0;
+  const char *name;
+  json_t *ratios;
+  json_object_foreach(by_workload, name, ratios) {
+    log_sum += log(number_at(ratios, metric));
+  }
+  return json_real(exp(log_sum / (double)json_object_size(by_workload)));
+}
+
+/* NULL if no workload ran on both Neap and `other`. */
+static json_t *ratios_to(const json_t *document, const char *other) {
+  static const char *const metrics[] = {"wall_ns", "cpu_ns", "peak_rss_bytes", "operation_max_ns"};
+  enum { METRICS = sizeof metrics / sizeof metrics[0] };
+  json_t *by_workload = json_object();
+  for (const workload *work = workloads; work->name; work++) {
+    json_t *ratios = json_object();
+    for (size_t i = 0; i < METRICS; i++)
+      json_object_set_new(ratios, metrics[i],
+                          ratio(results_median(document, work->name, "neap", metrics[i]),
+                                results_median(document, work->name, other, metrics[i])));
+    if (json_object_size(ratios) > 0)
+      json_object_set(by_workload, work->name, ratios);
+    json_decref(ratios);
+  }
+  if (json_object_size(by_workload) == 0) {
+    json_decref(by_workload);
+    return NULL;
+  }
+  json_t *means = json_object();
+  for (size_t i = 0; i < METRICS; i++)
+    json_object_set_new(means, metrics[i], geometric_mean(by_workload, metrics[i]));
+  return json_pack("{so so}", "workloads", by_workload, "geometric_mean", means);
+}
+
+static json_t *compare_workloads(const json_t *document) {
+  json_t *list = json_array();
+  for (const comparison *each = comparisons; each->workload; each++) {
+    json_t *value = results_median(document, each->workload, "neap", each->metric);
+    json_t *baseline = results_median(document, each->baseline, "neap", each->metric);
+    if (value && baseline)
+      json_array_append_new(list, json_pack("{ss ss ss sO sO so?}", "workload", each->workload,
+                                            "baseline", each->baseline, "metric", each->metric,
+                                            "value", value, "baseline_value", baseline, "ratio",
+                                            ratio(value, baseline)));
+  }
+  return list;
+}
+
+void results_summarise(json_t *document) {
+  const json_t *results = json_object_get(document, "results");
+  size_t failed_runs = 0;
+  for (size_t i = 0; i < json_array_size(results); i++) {
+    json_t *result = json_array_get(results, i);
+    add_medians(result);
+    add_footprint(json_object_get(result, "median"));
+    failed_runs += json_array_size(json_object_get(result, "failures"));
+  }
+  json_t *ratios = json_object();
+  for (collector_id id = COLLECTOR_NEAP + 1; id < COLLECTOR_COUNT; id++)
+    json_object_set_new(ratios, collectors[id].name, ratios_to(document, collectors[id].name));
+  json_object_update_new(document, json_pack("{so sI so so}", "noise_floor_ns",
+                                             median(json_object_get(document, "noise_ns")),
+                                             "failed_runs", (json_int_t)failed_runs, "ratios",
+                                             ratios, "comparisons", compare_workloads(document)));
+}

@@ -1,0 +1,183 @@
+#include "audit/bench/driver/worker.h"
+
+#include "audit/bench/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* RSS is sampled from outside, and seldom, so that the run hardly notices. */
+enum { SAMPLE_MILLISECONDS = 25 };
+
+typedef struct {
+  char path[PATH_MAX + 64];
+  char *argv[3]; /* argv[1], the request, is from malloc */
+} command_line;
+
+/* Relative to this program, so that the build tree and any installed copy both work. */
+static void locate(command_line *command, collector_id id) {
+  char self[PATH_MAX] = "";
+  if (readlink("/proc/self/exe", self, sizeof self - 1) > 0)
+    *strrchr(self, '/') = '\0';
+  snprintf(command->path, sizeof command->path, "%s/%s/%s", self, BENCH_WORKER_DIRECTORY,
+           collectors[id].worker);
+}
+
+bool worker_installed(collector_id id) {
+  command_line command;
+  locate(&command, id);
+  return access(command.path, X_OK) == 0;
+}
+
+/* Where an option comes twice, the later one holds. */
+static json_t *join_options(const settings *chosen, const workload *work, collector_id id) {
+  return json_sprintf("%s,%s,%s", work->options ? work->options : "", chosen->options,
+                      id == COLLECTOR_VARIANT ? chosen->variant : "");
+}
+
+static void compose(command_line *command, const settings *chosen, const workload *work,
+                    collector_id id, bool detail) {
+  json_t *request = json_pack(
+      "{ss ss so sf sf si si si sb sb}", "program", work->program, "mode",
+      work->mode ? work->mode : "", "options", join_options(chosen, work, id), "size",
+      work->size * chosen->scale, "scale", chosen->scale, "seed", chosen->seed, "threads",
+      settings_threads(chosen, work), "cpus", chosen->cpus, "enter", work->enter, "detail", detail);
+  locate(command, id);
+  command->argv[0] = command->path;
+  command->argv[1] = json_dumps(request, JSON_COMPACT);
+  command->argv[2] = NULL;
+  json_decref(request);
+}
+
+void worker_become(const settings *chosen, const workload *work, collector_id id) {
+  command_line command;
+  compose(&command, chosen, work, id, false);
+  execv(command.path, command.argv);
+  perror(command.path);
+  free(command.argv[1]);
+}
+
+static void sample_rss(pid_t worker, json_t *samples) {
+  char text[128];
+  snprintf(text, sizeof text, "/proc/%d/statm", worker);
+  FILE *statm = fopen(text, "re");
+  if (!statm)
+    return;
+  const char *second_field = fgets(text, sizeof text, statm) ? strchr(text, ' ') : NULL;
+  json_int_t pages = second_field ? strtoll(second_field, NULL, 10) : 0;
+  if (pages)
+    json_array_append_new(samples,
+                          json_pack("[II]", (json_int_t)now_ns(), pages * sysconf(_SC_PAGESIZE)));
+  fclose(statm);
+}
+
+/* Copies the worker's output until it ends. False if the deadline comes first. */
+static bool watch(pid_t worker, int from, FILE *output, json_t *samples, uint64_t deadline_ns) {
+  while (now_ns() < deadline_ns) {
+    if (poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, SAMPLE_MILLISECONDS) <= 0) {
+      sample_rss(worker, samples);
+      continue;
+    }
+    char buffer[1 << 16];
+    ssize_t length = read(from, buffer, sizeof buffer);
+    if (length <= 0)
+      return true;
+    fwrite(buffer, 1, (size_t)length, output);
+  }
+  return false;
+}
+
+/* Adds the samples from the measured part of the run, timed from its start. */
+static void attach_samples(json_t *result, const json_t *samples) {
+  json_int_t start = json_integer_value(json_object_get(result, "start_ns"));
+  json_t *metrics = json_object_get(result, "metrics");
+  json_int_t wall = json_integer_value(json_object_get(metrics, "wall_ns"));
+  json_t *series = json_array();
+  for (size_t i = 0; i < json_array_size(samples); i++) {
+    const json_t *sample = json_array_get(samples, i);
+    json_int_t time = json_integer_value(json_array_get(sample, 0)) - start;
+    if (time >= 0 && time < wall)
+      json_array_append_new(series, json_pack("[IO]", time, json_array_get(sample, 1)));
+  }
+  json_array_append_new(series, json_pack("[IO]", wall, json_object_get(metrics, "end_rss_bytes")));
+  json_object_set_new(result, "rss", series);
+  json_object_del(result, "start_ns");
+}
+
+/* NULL if the run succeeded. */
+static json_t *complaint(int status, const json_t *result) {
+  if (WIFSIGNALED(status))
+    return json_sprintf("killed by signal %d", WTERMSIG(status));
+  if (json_is_string(json_object_get(result, "error")))
+    return json_incref(json_object_get(result, "error"));
+  if (WEXITSTATUS(status) != 0)
+    return json_sprintf("exited with status %d", WEXITSTATUS(status));
+  if (!json_is_object(json_object_get(result, "metrics")))
+    return json_string("printed no result");
+  return NULL;
+}
+
+static json_t *failure(json_t *message) {
+  return json_pack("{so}", "error", message);
+}
+
+static json_t *await_result(pid_t worker, int from, int timeout_seconds) {
+  char *text = NULL;
+  size_t length = 0;
+  FILE *output = open_memstream(&text, &length);
+  json_t *samples = json_array();
+  uint64_t deadline_ns = now_ns() + (uint64_t)timeout_seconds * SECOND;
+  bool in_time = watch(worker, from, output, samples, deadline_ns);
+  if (!in_time)
+    kill(worker, SIGKILL);
+  int status = 0;
+  waitpid(worker, &status, 0);
+  fclose(output);
+
+  json_t *result = json_loadb(text, length, 0, NULL);
+  json_t *error =
+      in_time ? complaint(status, result) : json_sprintf("timed out after %d s", timeout_seconds);
+  if (error) {
+    json_decref(result);
+    result = failure(error);
+  } else {
+    attach_samples(result, samples);
+  }
+  json_decref(samples);
+  free(text);
+  return result;
+}
+
+static json_t *cannot_start(const char *path, int error) {
+  char buffer[128];
+  return failure(
+      json_sprintf("cannot start %s: %s", path, strerror_r(error, buffer, sizeof buffer)));
+}
+
+json_t *worker_run(const settings *chosen, const workload *work, collector_id id) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0)
+    return cannot_start(collectors[id].worker, errno);
+  command_line command;
+  compose(&command, chosen, work, id, true);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  pid_t worker;
+  int error = posix_spawn(&worker, command.path, &actions, NULL, command.argv, environ);
+  posix_spawn_file_actions_destroy(&actions);
+  free(command.argv[1]);
+  close(ends[1]);
+
+  json_t *result = error ? cannot_start(command.path, error)
+                         : await_result(worker, ends[0], chosen->timeout_seconds);
+  close(ends[0]);
+  return result;
+}

@@ -1,0 +1,65 @@
+/* A worker does one run on one backend. neap-bench passes the request as JSON. */
+#include "audit/bench/workloads/programs.h"
+
+#include <sched.h>
+
+static const bench_program *const programs[] = {
+    &trees_program,   &window_program,     &cache_program,   &phases_program,     &splay_program,
+    &buffers_program, &graph_program,      &bigheap_program, &pipeline_program,   &aging_program,
+#ifdef BENCH_EXPERIMENTS
+    &modules_program, &unswept_program,    &weak_program,    &ephemerons_program, &idle_program,
+    &limit_program,   &coroutines_program, &types_program,   &heaps_program,
+#endif
+};
+
+static const bench_program *find_program(const char *name) {
+  for (size_t i = 0; i < sizeof programs / sizeof programs[0]; i++)
+    if (strcmp(programs[i]->name, name) == 0)
+      return programs[i];
+  result_fail("this worker has no program called %s", name);
+}
+
+/* Keeps the last CPUs, because the first tends to take the interrupts. */
+static void pin(int count) {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+    result_fail("cannot read the CPU affinity");
+  for (size_t cpu = 0; CPU_COUNT(&cpus) > count; cpu++)
+    CPU_CLR(cpu, &cpus);
+  if (sched_setaffinity(0, sizeof cpus, &cpus) != 0)
+    result_fail("cannot set the CPU affinity");
+}
+
+int main(int argc, char **argv) {
+  bench_request request;
+  const char *name;
+  const char *options;
+  json_int_t seed;
+  int threads;
+  int cpus;
+  int enter;
+  int detail;
+  json_t *json = argc == 2 ? json_loads(argv[1], 0, NULL) : NULL;
+  if (json_unpack(json, "{ss ss ss sF sF sI si si sb sb}", "program", &name, "mode", &request.mode,
+                  "options", &options, "size", &request.size, "scale", &request.scale, "seed",
+                  &seed, "threads", &threads, "cpus", &cpus, "enter", &enter, "detail",
+                  &detail) != 0)
+    result_fail("this program is started by neap-bench: try neap-bench once WORKLOAD");
+  request.seed = (uint64_t)seed;
+  request.threads = (size_t)threads;
+  request.enter = enter;
+
+  const bench_program *program = find_program(name);
+  if (cpus)
+    pin(cpus);
+  gc_start(options);
+  if (program->prepare)
+    program->prepare();
+  uint64_t checksum = bench_run(program, &request);
+  gc_finish();
+  if (program->conclude)
+    program->conclude();
+  result_print(checksum, detail ? recorder_detail() : NULL);
+  json_decref(json);
+  return 0;
+}
