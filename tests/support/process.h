@@ -1,0 +1,20 @@
+/* What the kernel says about this process. */
+#ifndef TESTS_SUPPORT_PROCESS_H
+#define TESTS_SUPPORT_PROCESS_H
+
+#include "tests/support/suite.h"
+
+size_t thread_count(void);
+size_t descriptor_count(void);
+size_t mapping_count(void);
+uint64_t resident_bytes(void);
+uint64_t address_space_bytes(void);
+
+/* Gives a field of /proc's status, such as "SigBlk", for each thread whose name starts with "neap".
+ * Returns how many there are. */
+size_t library_thread_fields(const char *field, int base, uint64_t *values, size_t capacity);
+
+/* Sanitizers keep shadow memory and mappings of their own, so the kernel's figures mean nothing. */
+void skip_if_sanitized(void);
+
+#endif
