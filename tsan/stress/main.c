@@ -1,0 +1,185 @@
+#include "runtime/os/clock.h"
+#include "tsan/stress/stress.h"
+#include "tsan/support/probes.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MONITORS = 2, MOST_MUTATORS = 64, LEAST_OPERATIONS = 2000, OVERTIME_SECONDS = 60 };
+
+stress_run run;
+static worker workers[MOST_MUTATORS];
+
+static _Noreturn void refuse(const char *argument) {
+  fprintf(stderr,
+          "neap-stress: cannot use \"%s\"\n"
+          "Usage: neap-stress [FLAG...]   (the heap's options come from NEAP_OPTIONS)\n"
+          "  --seed N        of the programs and the delays (1)\n"
+          "  --seconds N     run for at least this long (1)\n"
+          "  --mutators N    1 to 64 (2)\n"
+          "  --old N         chains of old objects, of about 300 bytes each; at least 4 (256)\n"
+          "  --precise       do not scan stacks\n"
+          "  --boxed         NaN-box half of the references\n"
+          "  --no-barriers   make plain stores\n"
+          "  --subscribe     listen to events, which orders threads and can hide races\n"
+          "  --nested        subscribe, and fail unless edens run inside a full collection\n"
+          "  --limit         keep filling the heap up to its heap-limit\n"
+          "  --soak          fail unless RSS stays flat\n",
+          argument);
+  _Exit(2);
+}
+
+static double number_after(char **argument, double least, double most) {
+  char *end = NULL;
+  double number = argument[1] ? strtod(argument[1], &end) : 0;
+  if (!end || end == argument[1] || *end || !(number >= least && number <= most))
+    refuse(argument[1] ? argument[1] : argument[0]);
+  return number;
+}
+
+static stress_settings parse_settings(char **argument) {
+  stress_settings settings = {.seed = 1, .seconds = 1, .mutators = 2, .board_slots = 256};
+  for (; *argument; argument++) {
+    if (strcmp(*argument, "--seed") == 0)
+      settings.seed = (uint64_t)number_after(argument++, 0, 1e15);
+    else if (strcmp(*argument, "--seconds") == 0)
+      settings.seconds = number_after(argument++, 0.01, 1e7);
+    else if (strcmp(*argument, "--mutators") == 0)
+      settings.mutators = (size_t)number_after(argument++, 1, MOST_MUTATORS);
+    else if (strcmp(*argument, "--old") == 0)
+      settings.board_slots = (size_t)number_after(argument++, 4, 1e8);
+    else if (strcmp(*argument, "--precise") == 0)
+      settings.precise = true;
+    else if (strcmp(*argument, "--boxed") == 0)
+      settings.boxed = true;
+    else if (strcmp(*argument, "--no-barriers") == 0)
+      settings.no_barriers = true;
+    else if (strcmp(*argument, "--subscribe") == 0)
+      settings.subscribe = true;
+    else if (strcmp(*argument, "--nested") == 0)
+      settings.nested = settings.subscribe = true;
+    else if (strcmp(*argument, "--limit") == 0)
+      settings.limit = true;
+    else if (strcmp(*argument, "--soak") == 0)
+      settings.soak = true;
+    else
+      refuse(*argument);
+  }
+  return settings;
+}
+
+static void remember_command(char **argument) {
+  static char command[2048];
+  const char *options = getenv("NEAP_OPTIONS");
+  snprintf(command, sizeof command, "NEAP_OPTIONS='%s'", options ? options : "");
+  for (; *argument; argument++)
+    snprintf(command + strlen(command), sizeof command - strlen(command), " %s", *argument);
+  repeat_command = command;
+}
+
+static void create_heap(void) {
+  neap_config config = {.precise_stacks = run.settings.precise,
+                        .no_barriers = run.settings.no_barriers};
+  if (run.settings.boxed) {
+    config.tag_mask = BOX_MASK;
+    config.tag_value = BOX_TAG;
+    config.address_mask = ~BOX_MASK;
+  }
+  neap_error error;
+  run.heap = neap_heap_create(&config, &error);
+  EXPECT(run.heap, "%s", error.message);
+  register_kinds();
+
+  worker self = {.random = run.settings.seed};
+  root_frame frame;
+  begin_shift(&self, &frame);
+  fill_board(&self);
+  end_shift(&self, true);
+  if (run.settings.subscribe)
+    EXPECT(neap_subscribe(run.heap, hear_cycles, NULL), "cannot subscribe");
+}
+
+static uint64_t operations_done(void) {
+  uint64_t total = 0;
+  for (size_t i = 0; i < run.settings.mutators; i++)
+    total += PEEK(workers[i].operations);
+  return total;
+}
+
+/* What the run has not shown yet, or NULL. */
+static const char *shortfall(const neap_stats *stats) {
+  if (stats->eden_collections + stats->full_collections == 0)
+    return "the heap never collected";
+  if (stats->retired_blocks == 0)
+    return "the heap never retired a block";
+  POKE(run.warmed_up, true);
+  if (operations_done() < LEAST_OPERATIONS)
+    return "the workers made almost no progress";
+  if (PEEK(run.owners_destroyed) == 0 || PEEK(run.finalizers_run) == 0 ||
+      PEEK(run.weak_cleared) == 0)
+    return "no destructor ran, no finalizer was queued, or no weak reference was cleared";
+  if (run.settings.subscribe && (PEEK(run.cycles_heard) == 0 || PEEK(run.events_heard) == 0))
+    return "a subscriber heard nothing";
+  if (run.settings.nested && PEEK(run.nested_edens) == 0)
+    return "no eden ran inside a full collection";
+  if (run.settings.limit && PEEK(run.limits_reached) == 0)
+    return "the heap never reached its limit";
+  return NULL;
+}
+
+/* A slow machine runs on until it has shown as much as a fast one. */
+static neap_stats watch(void) {
+  uint64_t start_ns = np_now();
+  for (;;) {
+    nap(20000);
+    double seconds = (double)(np_now() - start_ns) / 1e9;
+    neap_stats stats;
+    neap_stats_read(run.heap, &stats);
+    if (run.settings.soak)
+      sample_memory(seconds / run.settings.seconds);
+    const char *missing = shortfall(&stats);
+    if (seconds >= run.settings.seconds && !missing)
+      return stats;
+    EXPECT(seconds < run.settings.seconds + OVERTIME_SECONDS, "%s", missing);
+  }
+}
+
+int main(int argc, char **argv) {
+  (void)argc;
+  run.settings = parse_settings(argv + 1);
+  remember_command(argv);
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  printf("%s\n", repeat_command);
+  delay_steps(run.settings.seed);
+  create_heap();
+
+  pthread_t threads[MOST_MUTATORS + MONITORS + 1];
+  size_t count = 0;
+  for (; count < run.settings.mutators; count++) {
+    workers[count].random = scramble(scramble(run.settings.seed) + count);
+    workers[count].garbage_phase = workers[count].random / 2;
+    threads[count] = start_thread(work, &workers[count]);
+  }
+  for (size_t i = 0; i < MONITORS; i++)
+    threads[count++] = start_thread(monitor, pointer_of(run.settings.seed * MONITORS + i));
+  if (run.settings.limit)
+    threads[count++] = start_thread(hoarder, workers);
+  neap_stats stats = watch();
+  POKE(run.stopping, true);
+  while (count > 0)
+    pthread_join(threads[--count], NULL);
+  end_run(workers);
+
+  if (run.settings.soak)
+    judge_memory();
+  printf("result operations=%" PRIu64 " audits=%" PRIu64 " edens=%" PRIu64 " fulls=%" PRIu64
+         " retired=%" PRIu64,
+         operations_done(), PEEK(run.audits), stats.eden_collections, stats.full_collections,
+         stats.retired_blocks);
+  if (run.settings.subscribe)
+    printf(" nested=%" PRIu64, PEEK(run.nested_edens));
+  printf("\n");
+  return 0;
+}

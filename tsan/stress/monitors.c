@@ -1,0 +1,99 @@
+/* Threads that never attach, as a profiler's would, and the subscribers. */
+#include "tsan/stress/stress.h"
+
+#include <string.h>
+
+typedef struct {
+  const char *address;
+  neap_cell cell;
+  uint64_t linger_us;
+} inspection;
+
+static void expect_same_cell(const neap_cell *cell, void *data) {
+  const neap_cell *first = data;
+  EXPECT(cell->start == first->start && cell->size == first->size &&
+             strcmp(cell->type_name, first->type_name) == 0,
+         "the block of %p was retyped under a reader", first->start);
+}
+
+/* The cell's contents are its owner's, and reading them would be our race. */
+static void look(const neap_cell *cell, void *data) {
+  inspection *asked = data;
+  asked->cell = *cell;
+  EXPECT(word_of(asked->address) - word_of(cell->start) < cell->size && cell->size % 16 == 0 &&
+             strlen(cell->type_name) > 0,
+         "inspecting %p gave %zu bytes at %p", (const void *)asked->address, cell->size,
+         cell->start);
+  if (asked->linger_us)
+    nap(asked->linger_us);
+  neap_inspect(run.heap, asked->address, expect_same_cell, &asked->cell);
+}
+
+static void read_statistics(neap_stats *last) {
+  neap_stats now;
+  neap_stats_read(run.heap, &now);
+  EXPECT(now.eden_collections >= last->eden_collections &&
+             now.full_collections >= last->full_collections &&
+             now.allocated_bytes >= last->allocated_bytes && now.freed_bytes >= last->freed_bytes &&
+             now.released_bytes >= last->released_bytes &&
+             now.retired_blocks >= last->retired_blocks && now.pause_count >= last->pause_count,
+         "a running total went down");
+  /* A level that went below zero shows as a huge one. */
+  EXPECT((now.live_bytes | now.committed_bytes | now.external_bytes | now.pooled_bytes |
+          now.retained_bytes | now.unswept_bytes) < UINT64_C(1) << 48,
+         "a level went below zero");
+  uint64_t median = neap_pause_percentile(run.heap, 50);
+  neap_stats_read(run.heap, last);
+  EXPECT(median <= last->pause_max_ns, "the median pause is longer than the longest");
+}
+
+/* The plain counter lets TSan see a call that overlaps another, or follows unsubscribing. */
+static void count_event(const neap_event *event, void *count) {
+  EXPECT(event->start_ns <= event->end_ns && event->detail && event->thread > 0,
+         "an event of kind %d is malformed", (int)event->kind);
+  ++*(uint64_t *)count;
+}
+
+static void listen_briefly(uint64_t microseconds) {
+  uint64_t count = 0;
+  EXPECT(neap_subscribe(run.heap, count_event, &count), "cannot subscribe");
+  nap(microseconds);
+  neap_unsubscribe(run.heap, count_event, &count);
+  BUMP(run.events_heard, count);
+}
+
+void *monitor(void *seed) {
+  uint64_t random = scramble(word_of(seed));
+  neap_stats stats = {0};
+  while (!PEEK(run.stopping)) {
+    for (size_t i = 0; i < 32; i++) {
+      uint64_t sighting = PEEK(run.sightings[random_below(&random, SIGHTINGS)]);
+      inspection asked = {.address = pointer_of(sighting + random_below(&random, 1 << 17)),
+                          .linger_us = one_in(&random, 100) ? random_below(&random, 1000) : 0};
+      neap_inspect(run.heap, asked.address, look, &asked);
+    }
+    read_statistics(&stats);
+    if (PEEK(run.warmed_up) && one_in(&random, 500))
+      neap_memory_pressure(run.heap);
+    if (run.settings.subscribe)
+      listen_briefly(1000);
+    else
+      nap(1000);
+  }
+  return NULL;
+}
+
+/* Cycles are numbered as they start, so one that ends after a later one had that one inside it. */
+void hear_cycles(const neap_event *event, void *data) {
+  (void)data;
+  static uint64_t latest;
+  if (event->kind != NEAP_EVENT_CYCLE)
+    return;
+  BUMP(run.cycles_heard, 1);
+  if (event->cycle > latest) {
+    latest = event->cycle;
+    return;
+  }
+  EXPECT(event->collection != NEAP_EDEN, "a cycle ran inside an eden collection");
+  BUMP(run.nested_edens, latest - event->cycle);
+}

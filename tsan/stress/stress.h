@@ -1,0 +1,256 @@
+/* The stress driver: seeded random programs, checked against a model kept outside the heap.
+ *
+ * Each worker has a private graph and a private model of it, and the workers meet only at the
+ * board. The driver takes no lock, and its shared counters are relaxed, so nearly all the ordering
+ * that TSan sees is the library's own. */
+#ifndef TSAN_STRESS_STRESS_H
+#define TSAN_STRESS_STRESS_H
+
+#include "tsan/support/expect.h"
+#include "tsan/support/random.h"
+
+#include <neap/neap.h>
+
+typedef struct {
+  uint64_t seed;
+  double seconds;
+  size_t mutators;
+  size_t board_slots; /* each holds a chain of old objects */
+  bool precise, boxed, no_barriers, subscribe, nested, limit, soak;
+} stress_settings;
+
+typedef enum {
+  /* Laid out by the table in kinds.c. */
+  CELL,
+  NODE,
+  VECTOR,
+  RECORDS,
+  WIDE,
+  WIDE_ELEMENTS,
+  BYTES,
+  UNZEROED,
+  TABLE,  /* strong and weak slots in turn */
+  OWNER,  /* has a destructor and external memory */
+  TRACED, /* with no_barriers, its slots are found by a callback */
+  LAID_OUT_KINDS,
+  /* These check themselves, so any thread can. To the model they have no slots. */
+  PARCEL = LAID_OUT_KINDS,
+  FINALIZABLE,
+  REGISTERED_KINDS,
+  /* The library's own. */
+  WEAK = REGISTERED_KINDS,
+  EPHEMERON,
+  VALUE_STACK,
+  COROUTINE,
+  KINDS
+} object_kind;
+
+enum { SIGHTINGS = 256, REGISTERS = 16, HANDLES = 32, FIBERS = 4 };
+enum { KEY, VALUE }; /* the slots of an ephemeron */
+
+#define BOX_TAG UINT64_C(0xfffc000000000000)
+#define BOX_MASK UINT64_C(0xffff000000000000)
+
+typedef struct {
+  /* Constant once the workers have started. */
+  stress_settings settings;
+  neap_heap *heap;
+  const neap_type *types[REGISTERED_KINDS];
+  neap_handle *board;
+
+  _Atomic bool warmed_up; /* the heap has collected and retired a block without being asked */
+  _Atomic bool stopping;
+  _Atomic bool hoarding;                 /* the heap may be at its limit */
+  _Atomic bool queued_all;               /* even reachable objects are being finalized */
+  _Atomic uint64_t sightings[SIGHTINGS]; /* addresses of objects, many of them dead by now */
+  _Atomic uint64_t audits, parcels_on_board, limits_reached;
+  _Atomic uint64_t owners_made, owners_destroyed;
+  _Atomic uint64_t finalizers_added, finalizers_run, weak_cleared;
+  _Atomic uint64_t events_heard, cycles_heard, nested_edens;
+} stress_run;
+
+extern stress_run run;
+
+typedef struct shadow shadow;
+typedef struct fiber fiber;
+
+/* What a slot or a root should hold. A word with no target is zero or junk. */
+typedef struct {
+  uint64_t word;
+  shadow *target;
+} value;
+
+/* The model of one object. */
+struct shadow {
+  object_kind kind;
+  bool dead;      /* the library has said so, by clearing a reference or releasing a stack */
+  uint64_t audit; /* the last that reached it */
+  uint64_t stamp;
+  void *object;
+  size_t words, slot_count;
+  fiber *fiber;
+  shadow *next;         /* among all of the worker's */
+  shadow *next_to_scan; /* these two are the audit's */
+  shadow *next_weak;
+  value slots[];
+};
+
+/* The only references on a worker's C stack that count. */
+typedef struct {
+  uint64_t registers[REGISTERS];
+  void *scratch;
+} root_frame;
+
+typedef struct {
+  uint64_t random;
+  neap_mutator *mutator;
+  root_frame *frame;
+  value registers[REGISTERS];
+  /* Between shifts the registers wait in the handles from HANDLES on. */
+  neap_handle *handles[HANDLES + REGISTERS];
+  value in_handles[HANDLES + REGISTERS];
+  shadow *shadows;
+  uint64_t audits;
+  _Atomic uint64_t operations; /* outermost ones, finished */
+  neap_stack *resumed;
+  fiber *fibers[FIBERS];
+  size_t defer_depth, nesting;
+  size_t garbage_phase;
+} worker;
+
+static inline uint64_t word_of(const void *object) {
+  return (uintptr_t)object;
+}
+
+static inline void *pointer_of(uint64_t word) {
+  return (void *)(uintptr_t)word;
+}
+
+static inline uint64_t below(worker *self, uint64_t bound) {
+  return random_below(&self->random, bound);
+}
+
+static inline bool chance(worker *self, uint64_t odds) {
+  return one_in(&self->random, odds);
+}
+
+/* ---- kinds.c ---- */
+
+void register_kinds(void);
+void register_kind(object_kind kind, neap_type_info info);
+const char *kind_name(object_kind kind);
+/* Safepoint. Fails the run rather than return NULL. */
+void *allocate(worker *self, object_kind kind, size_t elements);
+/* Safepoint. A laid-out object with empty slots, which nothing refers to yet. */
+shadow *make_object(worker *self, object_kind kind, size_t tail_words);
+uint64_t *laid_out_slot(const shadow *model, size_t slot);
+void check_laid_out(const shadow *model);
+
+/* ---- shadow.c ---- */
+
+shadow *new_shadow(worker *self, object_kind kind, void *object, size_t slot_count);
+/* The model of the object in a random register, or NULL. */
+shadow *pick_object(worker *self);
+void set_register(worker *self, size_t index, value content);
+/* Puts a reference in a random register, in a random one of the forms that a word can take. */
+void hold(worker *self, shadow *model);
+void set_handle(worker *self, size_t index, value content);
+value read_handle(const worker *self, size_t index);
+bool is_weak_slot(const shadow *model, size_t slot);
+/* Reads the heap, and fails unless the model allows what is there. */
+value read_slot(worker *self, shadow *model, size_t slot);
+/* Safepoint. The object and the content must be reachable. Some slots cannot be written. */
+void write_slot(worker *self, shadow *model, size_t slot, value content);
+/* Checks everything but the slots. */
+void check_object(worker *self, const shadow *model);
+
+/* ---- audit.c ---- */
+
+typedef enum {
+  AUDIT_ROUTINE,
+  AUDIT_SCRUB, /* also zeroes junk words, which may be keeping anything alive */
+  AUDIT_EXACT  /* whatever is unreachable must have been cleared */
+} audit_mode;
+
+typedef struct {
+  size_t weight;        /* objects and slots checked */
+  size_t counts[KINDS]; /* strongly reachable objects */
+} audit_result;
+
+/* Safepoint. Checks all that the worker can reach, and forgets the rest. */
+audit_result audit(worker *self, audit_mode mode);
+
+/* ---- board.c ---- */
+
+typedef struct parcel parcel;
+
+void register_parcels(void);
+/* Safepoint. Uses the scratch root unless the length is 1. */
+parcel *new_chain(worker *self, size_t length);
+/* Returns its length. */
+size_t check_chain(const parcel *chain);
+void fill_board(worker *self);
+void check_board(void);
+void race_on_board(worker *self);
+
+/* ---- weakness.c ---- */
+
+void register_finalizables(void);
+void make_weak(worker *self);
+void make_ephemerons(worker *self);
+void make_finalizable(worker *self);
+void check_finalizable(worker *self, const void *object);
+void drain_finalizers(worker *self);
+
+/* ---- stacks.c ---- */
+
+void make_value_stack(worker *self);
+/* Safepoint. Suspends the one that was resumed before. `stack` may be NULL. */
+void resume_value_stack(worker *self, neap_stack *stack);
+void make_coroutine(worker *self);
+/* Switches to one and back, and sometimes finishes it. */
+void visit_coroutine(worker *self);
+/* Safepoint. Switches to the coroutine, which overwrites one of its locals. */
+void write_local(worker *self, shadow *model, size_t slot, uint64_t word);
+uint64_t *coroutine_local(const shadow *model, size_t slot);
+void check_coroutine(const shadow *model);
+void forget_coroutine(shadow *model);
+/* Once the heap is destroyed. */
+void free_fibers(worker *self);
+
+/* ---- operations.c ---- */
+
+void make_garbage(worker *self, size_t bytes);
+void random_operation(worker *self);
+
+/* ---- worker.c ---- */
+
+/* Attaches the calling thread and fills `frame`, which must be on its stack. */
+void begin_shift(worker *self, root_frame *frame);
+void end_shift(worker *self, bool detach);
+/* Drops one root in `odds`. */
+void drop_roots(worker *self, uint64_t odds);
+void *work(void *self);
+
+/* ---- monitors.c ---- */
+
+void *monitor(void *seed);
+void hear_cycles(const neap_event *event, void *data);
+
+/* ---- limit.c ---- */
+
+void *hoarder(void *workers);
+
+/* ---- ending.c ---- */
+
+/* With the workers stopped: checks that all the dead are gone, destroys the heap, and checks that
+ * the accounts balance. */
+void end_run(worker *workers);
+
+/* ---- soak.c ---- */
+
+/* `progress` is the share of the run that has passed. */
+void sample_memory(double progress);
+void judge_memory(void);
+
+#endif

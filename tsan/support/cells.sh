@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# The cells of the matrix, one to a line: NAME|NEAP_OPTIONS|PROGRAM ARGUMENT...
+
+# crossed_cell BITS MUTATORS: each of the seven bits moves one setting off its default.
+crossed_cell() {
+  local words=(retain0 nogen stopworld continuous verify every13 precise)
+  local settings=(retain-blocks=0 generational=off concurrent=off continuous=on verify=on
+    collect-every=13)
+  local name=m$2 options='' flags="--mutators $2" bit
+  for bit in "${!words[@]}"; do
+    (($1 >> bit & 1)) || continue
+    name+=-${words[bit]}
+    if [[ ${words[bit]} == precise ]]; then flags+=" --precise"; else options+=${settings[bit]},; fi
+  done
+  echo "$name|${options%,}|tsan/neap-stress $flags"
+}
+
+full_cells() {
+  local mutators bits
+  for mutators in 1 2 8; do
+    for ((bits = 0; bits < 128; bits++)); do crossed_cell "$bits" "$mutators"; done
+  done
+}
+
+# The eight sums of these three rows are an orthogonal array: any two bits take all four pairs of
+# values. Flipping columns keeps that, so each count of mutators meets every pair, in other cells.
+pairwise_cells() {
+  local -A flips=([1]=2#1010000 [2]=0 [8]=2#1000001)
+  local mutators row
+  for mutators in 1 2 8; do
+    for ((row = 0; row < 8; row++)); do
+      crossed_cell $(((row & 1) * 2#1010101 ^ (row >> 1 & 1) * 2#1100110 ^
+        (row >> 2) * 2#1111000 ^ ${flips[$mutators]})) "$mutators"
+    done
+  done
+}
+
+feature_cells() {
+  local markers=$((2 * $(nproc) + 2))
+  ((markers <= 64)) || markers=64
+  sed 's,|--,|tsan/neap-stress --,' <<END
+boxed||--boxed
+boxed-verify-precise|verify=on|--boxed --precise
+no-barriers||--no-barriers
+no-barriers-verify-precise|verify=on|--no-barriers --boxed --precise
+subscribers|log=gc+pacer+reducer|--subscribe
+memory-saver|memory-saver=on|--precise
+limit|heap-limit=48M|--limit --mutators 3
+limit-stopworld-precise|heap-limit=48M,concurrent=off|--limit --precise
+markers|markers=$markers|--old 4000 --precise
+markers-continuous|markers=$markers,continuous=on,generational=off|--old 4000 --mutators 8
+tiny-mark-stack|mark-stack-limit=1|--old 4000 --precise
+tiny-mark-stack-markers-verify|mark-stack-limit=16K,markers=$markers,verify=on|--old 4000
+nested-edens||--nested --old 20000 --precise
+nested-edens-verify|verify=on|--nested --old 20000 --mutators 3
+END
+}
