@@ -118,6 +118,32 @@ void **new_vector(fixture *f, size_t slots) {
   return present(neap_alloc_array(f->mutator, f->vector_type, slots));
 }
 
+void *new_bytes(fixture *f, size_t bytes) {
+  return present(neap_alloc_array(f->mutator, f->bytes_type, bytes));
+}
+
+void grow(fixture *f, size_t root, size_t count) {
+  assert_int_equal(list_grow(f->mutator, f->node_type, &f->roots[root], count), count);
+}
+
+void store_mortal(fixture *f, void *slot, uint64_t id) {
+  neap_store(f->mutator, slot, new_mortal(f, id));
+}
+
+size_t deaths_among(const fixture *f, size_t first, size_t end) {
+  size_t dead = 0;
+  for (size_t id = first; id < end; id++) {
+    assert_at_most(f->deaths_of[id], 1);
+    dead += f->deaths_of[id];
+  }
+  return dead;
+}
+
+void collect_both(fixture *f) {
+  collect(f, NEAP_EDEN);
+  collect(f, NEAP_FULL);
+}
+
 void collect(fixture *f, neap_collection collection) {
   neap_collect(f->mutator, collection);
 }
@@ -128,8 +154,9 @@ void churn(fixture *f, size_t bytes) {
 
 void churn_through(fixture *f, uint64_t cycles) {
   uint64_t goal = collections(f) + cycles;
-  UNTIL(collections(f) >= goal)
-  churn(f, 64 * KIB);
+  UNTIL(collections(f) >= goal) {
+    churn(f, 64 * KIB);
+  }
 }
 
 static uint64_t seal_of(uint64_t id) {

@@ -56,12 +56,24 @@ uint64_t collections(const fixture *f);
 /* The size of the cell that covers the address, or 0 if it is in no block in use. */
 size_t cell_size_at(const fixture *f, const void *address);
 
+#define assert_alive(f, id) assert_int_equal((f)->deaths_of[id], 0)
+#define assert_dead(f, id) assert_int_equal((f)->deaths_of[id], 1)
+/* Asserts that none of them has died twice. */
+size_t deaths_among(const fixture *f, size_t first, size_t end);
+
 /* ---- For the main thread: these assert that allocation succeeds ---- */
 
 node *new_node(fixture *f, uint64_t id);
 node *new_mortal(fixture *f, uint64_t id);
 void **new_vector(fixture *f, size_t slots);
+void *new_bytes(fixture *f, size_t bytes);
+/* list_grow, with plain nodes. */
+void grow(fixture *f, size_t root, size_t count);
+/* Stores a new mortal in a slot of an object that is rooted. */
+void store_mortal(fixture *f, void *slot, uint64_t id);
 void collect(fixture *f, neap_collection collection);
+/* An eden collection, then a full one. */
+void collect_both(fixture *f);
 /* Allocates and drops nodes. */
 void churn(fixture *f, size_t bytes);
 /* Churns until that many more collections have ended by themselves. */

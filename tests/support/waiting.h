@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-/* A loop: repeats the next statement until the condition holds. Any thread. */
+/* A loop: repeats the block after it until the condition holds. Any thread. */
 #define UNTIL(condition)                                                                           \
   for (uint64_t give_up = hang_deadline(); !(condition);                                           \
        check_for_hang(give_up, #condition, __FILE__, __LINE__))
