@@ -4,7 +4,7 @@ set(worker_destination ${CMAKE_INSTALL_LIBEXECDIR}/neap)
 file(RELATIVE_PATH worker_directory ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBEXECDIR}/neap)
 
-file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c)
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c report/*.c ratchet/*.c)
 add_executable(neap-bench ${driver_sources})
 target_include_directories(neap-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(neap-bench PRIVATE BENCH_WORKER_DIRECTORY="${worker_directory}")
@@ -18,23 +18,42 @@ target_link_libraries(bench_recorder PUBLIC PkgConfig::JANSSON Threads::Threads)
 file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.c)
 file(GLOB experiment_sources CONFIGURE_DEPENDS experiments/*.c)
 
-function(bench_worker name backend)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;DEFINITIONS;LIBRARIES")
-  add_executable(${name} worker/main.c worker/bench.c backends/${backend}.c ${workload_sources}
-                         ${arg_SOURCES})
-  target_compile_definitions(${name} PRIVATE BENCH_BACKEND="audit/bench/backends/${backend}.h"
-                                             ${arg_DEFINITIONS})
-  target_link_libraries(${name} PRIVATE bench_recorder ${arg_LIBRARIES})
-  # The peers are shared libraries: spare their every call the jump through the PLT.
-  target_compile_options(${name} PRIVATE -fno-plt)
+function(bench_executable name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE bench_recorder)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                            ${CMAKE_CURRENT_BINARY_DIR}/${worker_directory})
   add_dependencies(neap-bench ${name})
   install(TARGETS ${name} DESTINATION ${worker_destination})
 endfunction()
 
+bench_executable(bench-probes probes/main.c probes/probes.c)
+target_link_libraries(bench-probes PRIVATE neap_static)
+
+function(bench_worker name backend)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;DEFINITIONS;LIBRARIES")
+  bench_executable(${name} worker/main.c worker/bench.c backends/${backend}.c ${workload_sources}
+                           ${arg_SOURCES})
+  target_compile_definitions(${name} PRIVATE BENCH_BACKEND="audit/bench/backends/${backend}.h"
+                                             ${arg_DEFINITIONS})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  # The peers are shared libraries: spare their every call the jump through the PLT.
+  target_compile_options(${name} PRIVATE -fno-plt)
+endfunction()
+
+# The example language's programs are compiled in, so that an installed copy needs no other file.
+include(${PROJECT_SOURCE_DIR}/docs/examples/language.cmake)
+foreach(program search-tree word-count)
+  set(source ${PROJECT_SOURCE_DIR}/docs/examples/programs/benchmarks/${program}.scm)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  file(CONFIGURE OUTPUT programs/${program}.inc CONTENT "${bytes}\n")
+endforeach()
+
 bench_worker(bench-neap neap SOURCES ${experiment_sources}
-             DEFINITIONS BENCH_PLAIN_STORES=0 BENCH_EXPERIMENTS LIBRARIES neap_static)
+             DEFINITIONS BENCH_PLAIN_STORES=0 BENCH_EXPERIMENTS LIBRARIES ebb_language neap_static)
+target_include_directories(bench-neap PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/programs)
 bench_worker(bench-neap-plain neap DEFINITIONS BENCH_PLAIN_STORES=1 LIBRARIES neap_static)
 
 # The peers cannot run under a sanitizer, and the host's copies are no use to a cross build.

@@ -4,7 +4,7 @@
 
 neap_heap *gc_heap;
 gc_type gc_bytes_type, gc_slots_type;
-static neap_config config = {.no_barriers = BENCH_PLAIN_STORES};
+neap_config gc_config = {.no_barriers = BENCH_PLAIN_STORES};
 
 static void observe(const neap_event *event, void *data) {
   (void)data;
@@ -16,7 +16,7 @@ static void observe(const neap_event *event, void *data) {
 
 neap_heap *gc_create_heap(void) {
   neap_error error;
-  neap_heap *heap = neap_heap_create(&config, &error);
+  neap_heap *heap = neap_heap_create(&gc_config, &error);
   if (!heap)
     result_fail("%s", error.message);
   return heap;
@@ -31,7 +31,7 @@ gc_type gc_register_info(neap_heap *heap, const neap_type_info *info) {
 }
 
 void gc_start(const char *neap_options) {
-  config.options = neap_options;
+  gc_config.options = neap_options;
   gc_heap = gc_create_heap();
   if (!neap_subscribe(gc_heap, observe, NULL))
     result_fail("cannot subscribe to the heap's events");

@@ -11,6 +11,8 @@ enum { GC_FREES_BY_HAND = 0 };
 typedef neap_mutator gc_thread;
 typedef const neap_type *gc_type;
 
+/* A program may change it before gc_start. */
+extern neap_config gc_config;
 /* Set by gc_start. */
 extern neap_heap *gc_heap;
 extern gc_type gc_bytes_type, gc_slots_type;

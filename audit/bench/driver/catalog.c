@@ -88,6 +88,10 @@ const workload workloads[] = {
   {"types", "types", 5e3, "5,000 types with one object each", .kind = EXPERIMENT},
   {"heaps", "heaps", 1e3, "creates a heap, allocates once and destroys it, 1,000 times",
    .kind = EXPERIMENT},
+  {"search-tree", "interpreter", 1, "in the example language: updates to a large persistent tree",
+   .kind = EXPERIMENT, .mode = "search-tree"},
+  {"word-count", "interpreter", 1, "in the example language: coroutines, interning and a weak map",
+   .kind = EXPERIMENT, .mode = "word-count"},
   {0},
 };
 /* clang-format on */
@@ -104,6 +108,7 @@ const suite suites[] = {
              " idle-external-periodic idle-sparse "},
     {"long-idle", " idle-second-burst idle-late "},
     {"embedding", " coroutines-native coroutines-vm coroutines-none types heaps "},
+    {"language", " search-tree word-count "},
     {0},
 };
 
@@ -125,9 +130,9 @@ bool workload_matches(const workload *candidate, const char *name) {
   char word[64];
   snprintf(word, sizeof word, " %s ", candidate->name);
   for (const suite *each = suites; each->name; each++)
-    if (strcmp(each->name, name) == 0)
+    if (strcasecmp(each->name, name) == 0)
       return strstr(each->members, word) != NULL;
-  return strcmp(name, candidate->name) == 0 || strcmp(name, "all") == 0;
+  return strcasecmp(name, candidate->name) == 0 || strcasecmp(name, "all") == 0;
 }
 
 bool workload_runs_on(const workload *candidate, collector_id id, bool asked_for) {

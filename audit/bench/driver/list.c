@@ -21,14 +21,13 @@ static json_t *workload_json(const workload *work) {
                    in_suites, "collectors", runs_on);
 }
 
-static void print_json(const settings *chosen) {
+static void list_json(const settings *chosen) {
   json_t *list = json_array();
   for (const workload *work = workloads; work->name; work++)
     if (is_listed(chosen, work))
       json_array_append_new(list, workload_json(work));
   json_t *document = json_pack("{si so}", "version", RESULTS_VERSION, "workloads", list);
-  json_dumpf(document, stdout, JSON_INDENT(2));
-  putchar('\n');
+  print_json(document, JSON_INDENT(2));
   json_decref(document);
 }
 
@@ -51,8 +50,8 @@ static void print_text(const settings *chosen) {
 
 int command_list(int argc, char **argv) {
   settings chosen = settings_parse(argc, argv);
-  if (chosen.json)
-    print_json(&chosen);
+  if (chosen.output.json)
+    list_json(&chosen);
   else
     print_text(&chosen);
   return EXIT_SUCCESS;

@@ -1,5 +1,5 @@
 #include "audit/bench/driver/commands.h"
-#include "audit/bench/driver/settings.h"
+#include "audit/bench/driver/flags.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,10 +16,8 @@ static const struct {
   const char *name;
   int (*run)(int argc, char **argv);
 } commands[] = {
-    {"run", command_run},
-    {"once", command_once},
-    {"list", command_list},
-    {"help", command_help},
+    {"run", command_run},       {"once", command_once},       {"list", command_list},
+    {"report", command_report}, {"ratchet", command_ratchet}, {"help", command_help},
 };
 
 static int dispatch(int argc, char **argv) {

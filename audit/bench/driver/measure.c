@@ -123,7 +123,7 @@ json_t *results_measure(const settings *chosen) {
       state.pair_count += settings_pair(chosen, work, id);
   }
   if (state.pair_count == 0 || state.workload_count == 0)
-    usage_error("none of these workloads runs on these collectors: see neap-bench list");
+    fatal("none of these workloads runs on these collectors: see neap-bench list");
 
   json_t *noise = json_array();
   for (int round = 0; round < chosen->runs; round++)

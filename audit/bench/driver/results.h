@@ -12,17 +12,10 @@ enum { RESULTS_VERSION = 1 };
 json_t *results_measure(const settings *chosen);
 /* Adds the medians, ratios and comparisons to a document that has its runs. */
 void results_summarise(json_t *document);
-/* NULL if that pair was not measured, or lacks that metric. */
-json_t *results_median(const json_t *document, const char *workload_name,
-                       const char *collector_name, const char *metric);
-void results_print_tables(const json_t *document);
-
-static inline const char *text_at(const json_t *object, const char *key) {
-  return json_string_value(json_object_get(object, key));
-}
-
-static inline double number_at(const json_t *object, const char *key) {
-  return json_number_value(json_object_get(object, key));
-}
+/* The same for a document from a file. Ends the program if it is not one that run printed. */
+void results_restore(json_t *document, const char *path);
+/* NULL if that pair was not measured. */
+json_t *results_find(const json_t *document, const char *workload_name, const char *collector_name);
+void results_print_tables(FILE *out, const json_t *document);
 
 #endif

@@ -11,13 +11,13 @@ int command_run(int argc, char **argv) {
       fprintf(stderr, "neap-bench: leaving out %s, which needs %s at build time\n",
               collectors[id].name, collectors[id].package);
 
+  if (chosen.output.html)
+    check_writable(chosen.output.html);
+  if (chosen.output.svg)
+    check_writable(chosen.output.svg);
+
   json_t *document = results_measure(&chosen);
-  if (chosen.json) {
-    json_dumpf(document, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
-    putchar('\n');
-  } else {
-    results_print_tables(document);
-  }
+  output_results(document, chosen.output);
   bool failed = number_at(document, "failed_runs") > 0;
   json_decref(document);
   return failed ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -31,7 +31,10 @@ int command_once(int argc, char **argv) {
     if (settings_select(&chosen, each) && selected++ == 0)
       work = each;
   if (selected != 1)
-    usage_error("once takes exactly one workload: see neap-bench list");
+    fatal("once takes exactly one workload: see neap-bench list");
+
+  if (chosen.output.html || chosen.output.svg)
+    fatal("once draws no charts: use neap-bench run --runs 1");
 
   collector_id id = chosen.variant ? COLLECTOR_VARIANT : COLLECTOR_NEAP;
   size_t named = 0;
@@ -39,9 +42,9 @@ int command_once(int argc, char **argv) {
     if (chosen.collectors[each] && named++ == 0)
       id = each;
   if (named > 1)
-    usage_error("once takes one collector");
+    fatal("once takes one collector");
   if (!settings_pair(&chosen, work, id))
-    usage_error("%s does not run on %s", work->name, collectors[id].name);
+    fatal("%s does not run on %s", work->name, collectors[id].name);
   worker_become(&chosen, work, id);
   return EXIT_FAILURE;
 }

@@ -3,8 +3,10 @@
 #define NEAP_BENCH_SETTINGS_H
 
 #include "audit/bench/driver/catalog.h"
+#include "audit/bench/driver/io.h"
+#include "audit/bench/report/output.h"
 
-enum { EXIT_USAGE = 2 };
+enum { DEFAULT_TIMEOUT_SECONDS = 600 };
 
 typedef struct {
   char *const *names; /* of workloads and suites; none means the core suite */
@@ -15,7 +17,7 @@ typedef struct {
   int runs, threads, seed, timeout_seconds;
   int cpus; /* 0: not pinned */
   double scale;
-  bool json;
+  output_choice output;
 } settings;
 
 /* Ends the program on --help, and on anything wrong. argv[0] is skipped. */
@@ -24,8 +26,5 @@ bool settings_select(const settings *chosen, const workload *candidate);
 bool settings_pair(const settings *chosen, const workload *candidate, collector_id id);
 int settings_threads(const settings *chosen, const workload *candidate);
 int available_cpus(void);
-
-void print_help(void);
-_Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -1,30 +1,9 @@
 /* Medians over runs, and ratios between medians. */
+#include "audit/bench/driver/numbers.h"
 #include "audit/bench/driver/results.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-
-static int by_value(const void *a, const void *b) {
-  double left = *(const double *)a;
-  double right = *(const double *)b;
-  return (left > right) - (left < right);
-}
-
-/* Of an array that is not empty. */
-static json_t *median(const json_t *numbers) {
-  size_t count = json_array_size(numbers);
-  double *sorted = calloc(count, sizeof *sorted);
-  if (!sorted)
-    return NULL;
-  for (size_t i = 0; i < count; i++)
-    sorted[i] = json_number_value(json_array_get(numbers, i));
-  qsort(sorted, count, sizeof *sorted, by_value);
-  double middle = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
-  free(sorted);
-  return json_is_integer(json_array_get(numbers, 0)) ? json_integer(llround(middle))
-                                                     : json_real(middle);
-}
 
 static json_t *metrics_of(const json_t *runs, size_t index) {
   return json_object_get(json_array_get(runs, index), "metrics");
@@ -39,7 +18,7 @@ static void add_medians(json_t *result) {
     json_t *values = json_array();
     for (size_t i = 0; i < json_array_size(runs); i++)
       json_array_append(values, json_object_get(metrics_of(runs, i), metric));
-    json_object_set_new(json_object_get(result, "median"), metric, median(values));
+    json_object_set_new(json_object_get(result, "median"), metric, numbers_median(values));
     json_decref(values);
   }
 }
@@ -53,16 +32,22 @@ static void add_footprint(json_t *medians) {
     json_object_set_new(medians, "peak_rss_to_live_ratio", json_real(rss / live));
 }
 
-json_t *results_median(const json_t *document, const char *workload_name,
-                       const char *collector_name, const char *metric) {
+json_t *results_find(const json_t *document, const char *workload_name,
+                     const char *collector_name) {
   const json_t *results = json_object_get(document, "results");
   for (size_t i = 0; i < json_array_size(results); i++) {
-    const json_t *result = json_array_get(results, i);
+    json_t *result = json_array_get(results, i);
     if (strcmp(text_at(result, "workload"), workload_name) == 0 &&
         strcmp(text_at(result, "collector"), collector_name) == 0)
-      return json_object_get(json_object_get(result, "median"), metric);
+      return result;
   }
   return NULL;
+}
+
+static json_t *results_median(const json_t *document, const char *workload_name,
+                              const char *collector_name, const char *metric) {
+  const json_t *result = results_find(document, workload_name, collector_name);
+  return json_object_get(json_object_get(result, "median"), metric);
 }
 
 /* NULL where there is no finite ratio. */
@@ -134,7 +119,22 @@ void results_summarise(json_t *document) {
   for (collector_id id = COLLECTOR_NEAP + 1; id < COLLECTOR_COUNT; id++)
     json_object_set_new(ratios, collectors[id].name, ratios_to(document, collectors[id].name));
   json_object_update_new(document, json_pack("{so sI so so}", "noise_floor_ns",
-                                             median(json_object_get(document, "noise_ns")),
+                                             numbers_median(json_object_get(document, "noise_ns")),
                                              "failed_runs", (json_int_t)failed_runs, "ratios",
                                              ratios, "comparisons", compare_workloads(document)));
+}
+
+void results_restore(json_t *document, const char *path) {
+  check_version(path, document, RESULTS_VERSION);
+  json_error_t error;
+  int status = json_unpack_ex(document, &error, JSON_VALIDATE_ONLY, "{s{ss} s{} s[] s[{}]}",
+                              "machine", "architecture", "settings", "noise_ns", "results");
+  const json_t *results = json_object_get(document, "results");
+  for (size_t i = 0; status == 0 && i < json_array_size(results); i++)
+    status = json_unpack_ex(json_array_get(results, i), &error, JSON_VALIDATE_ONLY,
+                            "{ss ss s{} s[] s[]}", "workload", "collector", "median", "failures",
+                            "runs");
+  if (status != 0)
+    fatal("%s has damaged results: %s", path, error.text);
+  results_summarise(document);
 }

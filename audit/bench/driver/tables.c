@@ -1,12 +1,9 @@
 /* The results as text for a terminal. */
 #include "audit/bench/driver/results.h"
+#include "audit/bench/driver/units.h"
 
 #include <stdio.h>
 #include <string.h>
-
-typedef struct {
-  char text[32];
-} cell;
 
 typedef struct {
   const char *above, *title, *metric;
@@ -37,42 +34,8 @@ static bool is_common(const char *metric) {
   return strstr(metric, "collections") != NULL;
 }
 
-static bool ends_with(const char *text, const char *suffix) {
-  size_t length = strlen(text);
-  return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
-}
-
-/* Three significant digits, in units that are 1000 apart. */
-static cell in_units(double value, const char *const units[4]) {
-  size_t unit = 0;
-  for (; value >= 999.5 && unit < 3; unit++)
-    value /= 1000;
-  cell shown;
-  snprintf(shown.text, sizeof shown.text, "%.*f %s", unit ? (value < 99.95) + (value < 9.995) : 0,
-           value, units[unit]);
-  return shown;
-}
-
-static cell show(const json_t *object, const char *key, const char *metric) {
-  double value = number_at(object, key);
-  cell shown = {"-"};
-  if (!json_is_number(json_object_get(object, key)))
-    return shown;
-  if (ends_with(metric, "_ns"))
-    return in_units(value, (const char *const[]){"ns", "us", "ms", "s"});
-  if (ends_with(metric, "_bytes"))
-    return in_units(value, (const char *const[]){"B", "kB", "MB", "GB"});
-  if (ends_with(metric, "_share"))
-    snprintf(shown.text, sizeof shown.text, "%.1f%%", value * 100);
-  else if (ends_with(metric, "ratio"))
-    snprintf(shown.text, sizeof shown.text, "%.3f", value);
-  else
-    snprintf(shown.text, sizeof shown.text, "%.0f", value);
-  return shown;
-}
-
-static void print_cell(cell shown) {
-  printf(" %8s", shown.text);
+static void print_cell(FILE *out, cell shown) {
+  fprintf(out, " %8s", shown.text);
 }
 
 static int widest(const json_t *results, const char *key) {
@@ -84,48 +47,48 @@ static int widest(const json_t *results, const char *key) {
   return (int)width;
 }
 
-static void print_figures(const json_t *result) {
+static void print_figures(FILE *out, const json_t *result) {
   const json_t *medians = json_object_get(result, "median");
   for (size_t i = 0; i < COLUMNS; i++) {
     const char *metric = columns[i].metric;
     bool absent = strstr(metric, "pause") && number_at(medians, "pause_count") == 0;
-    print_cell(show(absent ? NULL : medians, metric, metric));
+    print_cell(out, show(absent ? NULL : medians, metric, metric));
   }
   if (number_at(medians, "collections") > 0)
-    printf("  %.0f/%.0f/%.0f", number_at(medians, "eden_collections"),
-           number_at(medians, "full_collections"), number_at(medians, "reducing_collections"));
+    fprintf(out, "  %.0f/%.0f/%.0f", number_at(medians, "eden_collections"),
+            number_at(medians, "full_collections"), number_at(medians, "reducing_collections"));
   else
-    printf("  -");
+    fprintf(out, "  -");
   const json_t *failures = json_object_get(result, "failures");
   if (json_array_size(failures))
-    printf("  %zu FAILED: %s", json_array_size(failures),
-           json_string_value(json_array_get(failures, 0)));
-  putchar('\n');
+    fprintf(out, "  %zu FAILED: %s", json_array_size(failures),
+            show_name(json_string_value(json_array_get(failures, 0))).text);
+  fputc('\n', out);
 }
 
-static void print_main_table(const json_t *results) {
+static void print_main_table(FILE *out, const json_t *results) {
   int name_width = widest(results, "workload");
   int collector_width = widest(results, "collector");
-  printf("\n%*s", name_width + 1 + collector_width, "");
+  fprintf(out, "\n%*s", name_width + 1 + collector_width, "");
   for (size_t i = 0; i < COLUMNS; i++)
-    printf(" %8s", columns[i].above);
-  printf("  eden/full/\n%-*s %-*s", name_width, "workload", collector_width, "collector");
+    fprintf(out, " %8s", columns[i].above);
+  fprintf(out, "  eden/full/\n%-*s %-*s", name_width, "workload", collector_width, "collector");
   for (size_t i = 0; i < COLUMNS; i++)
-    printf(" %8s", columns[i].title);
-  puts("  reducing");
+    fprintf(out, " %8s", columns[i].title);
+  fputs("  reducing\n", out);
 
   const char *previous = "";
   for (size_t i = 0; i < json_array_size(results); i++) {
     const json_t *result = json_array_get(results, i);
     const char *name = text_at(result, "workload");
-    printf("%-*s %-*s", name_width, strcmp(name, previous) != 0 ? name : "", collector_width,
-           text_at(result, "collector"));
-    print_figures(result);
+    fprintf(out, "%-*s %-*s", name_width, strcmp(name, previous) != 0 ? name : "", collector_width,
+            text_at(result, "collector"));
+    print_figures(out, result);
     previous = name;
   }
 }
 
-static void print_own_metrics(const json_t *results) {
+static void print_own_metrics(FILE *out, const json_t *results) {
   const char *heading = "\nThe workloads' own figures\n";
   for (size_t i = 0; i < json_array_size(results); i++) {
     const json_t *result = json_array_get(results, i);
@@ -137,76 +100,78 @@ static void print_own_metrics(const json_t *results) {
       if (is_common(metric))
         continue;
       if (printed++ == 0)
-        printf("%s  %s on %s:", heading, text_at(result, "workload"), text_at(result, "collector"));
-      printf("%s %s %s", printed > 1 ? "," : "", metric, show(medians, metric, metric).text);
+        fprintf(out, "%s  %s on %s:", heading, text_at(result, "workload"),
+                text_at(result, "collector"));
+      fprintf(out, "%s %s %s", printed > 1 ? "," : "", metric, show(medians, metric, metric).text);
       heading = "";
     }
     if (printed)
-      putchar('\n');
+      fputc('\n', out);
   }
 }
 
-static void print_ratio_row(const char *name, const json_t *ratios) {
-  printf("  %-22s", name);
-  print_cell(show(ratios, "wall_ns", "ratio"));
-  print_cell(show(ratios, "cpu_ns", "ratio"));
-  print_cell(show(ratios, "peak_rss_bytes", "ratio"));
-  printf(" %10s\n", show(ratios, "operation_max_ns", "ratio").text);
+static void print_ratio_row(FILE *out, const char *name, const json_t *ratios) {
+  fprintf(out, "  %-22s", name);
+  print_cell(out, show(ratios, "wall_ns", "ratio"));
+  print_cell(out, show(ratios, "cpu_ns", "ratio"));
+  print_cell(out, show(ratios, "peak_rss_bytes", "ratio"));
+  fprintf(out, " %10s\n", show(ratios, "operation_max_ns", "ratio").text);
 }
 
-static void print_ratios(const char *other, const json_t *ratios) {
-  printf("\nneap / %-17s %8s %8s %8s %10s\n", other, "wall", "CPU", "peak RSS", "slowest op");
+static void print_ratios(FILE *out, const char *other, const json_t *ratios) {
+  fprintf(out, "\nneap / %-17s %8s %8s %8s %10s\n", other, "wall", "CPU", "peak RSS", "slowest op");
   json_t *by_workload = json_object_get(ratios, "workloads");
   const char *name;
   json_t *row;
   json_object_foreach(by_workload, name, row) {
-    print_ratio_row(name, row);
+    print_ratio_row(out, name, row);
   }
   if (json_object_size(by_workload) > 1)
-    print_ratio_row("geometric mean", json_object_get(ratios, "geometric_mean"));
+    print_ratio_row(out, "geometric mean", json_object_get(ratios, "geometric_mean"));
 }
 
-static void print_comparisons(const json_t *list) {
+static void print_comparisons(FILE *out, const json_t *list) {
   for (size_t i = 0; i < json_array_size(list); i++) {
     const json_t *each = json_array_get(list, i);
     const char *metric = text_at(each, "metric");
-    printf("%s  %s / %s, %s: %s / %s = %s\n", i ? "" : "\nBetween workloads, on neap\n",
-           text_at(each, "workload"), text_at(each, "baseline"), metric,
-           show(each, "value", metric).text, show(each, "baseline_value", metric).text,
-           show(each, "ratio", "ratio").text);
+    fprintf(out, "%s  %s / %s, %s: %s / %s = %s\n", i ? "" : "\nBetween workloads, on neap\n",
+            text_at(each, "workload"), text_at(each, "baseline"), metric,
+            show(each, "value", metric).text, show(each, "baseline_value", metric).text,
+            show(each, "ratio", "ratio").text);
   }
 }
 
-static void print_heading(const json_t *document) {
+static void print_heading(FILE *out, const json_t *document) {
   const json_t *machine = json_object_get(document, "machine");
   const json_t *used = json_object_get(document, "settings");
-  printf("%s, %.0f CPUs. Medians of %.0f",
-         text_at(machine, text_at(machine, "cpu") ? "cpu" : "architecture"),
-         number_at(machine, "cpus"), number_at(used, "runs"));
+  fprintf(out, "%s, %.0f CPUs. Medians of %.0f",
+          text_at(machine, text_at(machine, "cpu") ? "cpu" : "architecture"),
+          number_at(machine, "cpus"), number_at(used, "runs"));
   if (number_at(used, "scale") != 1)
-    printf(", scale %g", number_at(used, "scale"));
+    fprintf(out, ", scale %g", number_at(used, "scale"));
   if (number_at(used, "threads") > 1)
-    printf(", %.0f threads", number_at(used, "threads"));
+    fprintf(out, ", %.0f threads", number_at(used, "threads"));
   if (number_at(used, "pin") > 0)
-    printf(", pinned to %.0f", number_at(used, "pin"));
+    fprintf(out, ", pinned to %.0f", number_at(used, "pin"));
   static const char *const texts[] = {"options", "variant", "environment_options"};
   for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++)
     if (json_string_length(json_object_get(used, texts[i])))
-      printf(", %s \"%s\"", texts[i], text_at(used, texts[i]));
-  printf(".\nAn op is a fixed batch of work, tens of microseconds long.\n"
-         "Noise floor (the slowest op of a spin loop): %s\n",
-         show(document, "noise_floor_ns", "noise_floor_ns").text);
+      fprintf(out, ", %s \"%s\"", texts[i], text_at(used, texts[i]));
+  fprintf(out,
+          ".\nAn op is a fixed batch of work, tens of microseconds long.\n"
+          "Noise floor (the slowest op of a spin loop): %s\n",
+          show(document, "noise_floor_ns", "noise_floor_ns").text);
 }
 
-void results_print_tables(const json_t *document) {
-  print_heading(document);
-  print_main_table(json_object_get(document, "results"));
-  print_own_metrics(json_object_get(document, "results"));
+void results_print_tables(FILE *out, const json_t *document) {
+  print_heading(out, document);
+  print_main_table(out, json_object_get(document, "results"));
+  print_own_metrics(out, json_object_get(document, "results"));
   json_t *by_collector = json_object_get(document, "ratios");
   const char *other;
   json_t *ratios;
   json_object_foreach(by_collector, other, ratios) {
-    print_ratios(other, ratios);
+    print_ratios(out, other, ratios);
   }
-  print_comparisons(json_object_get(document, "comparisons"));
+  print_comparisons(out, json_object_get(document, "comparisons"));
 }

@@ -18,22 +18,20 @@ enum { SAMPLE_MILLISECONDS = 25 };
 
 typedef struct {
   char path[PATH_MAX + 64];
-  char *argv[3]; /* argv[1], the request, is from malloc */
-} command_line;
+} location;
 
 /* Relative to this program, so that the build tree and any installed copy both work. */
-static void locate(command_line *command, collector_id id) {
+static location locate(const char *executable) {
   char self[PATH_MAX] = "";
   if (readlink("/proc/self/exe", self, sizeof self - 1) > 0)
     *strrchr(self, '/') = '\0';
-  snprintf(command->path, sizeof command->path, "%s/%s/%s", self, BENCH_WORKER_DIRECTORY,
-           collectors[id].worker);
+  location found;
+  snprintf(found.path, sizeof found.path, "%s/%s/%s", self, BENCH_WORKER_DIRECTORY, executable);
+  return found;
 }
 
 bool worker_installed(collector_id id) {
-  command_line command;
-  locate(&command, id);
-  return access(command.path, X_OK) == 0;
+  return access(locate(collectors[id].worker).path, X_OK) == 0;
 }
 
 /* Where an option comes twice, the later one holds. */
@@ -42,26 +40,28 @@ static json_t *join_options(const settings *chosen, const workload *work, collec
                       id == COLLECTOR_VARIANT ? chosen->variant : "");
 }
 
-static void compose(command_line *command, const settings *chosen, const workload *work,
-                    collector_id id, bool detail) {
-  json_t *request = json_pack(
-      "{ss ss so sf sf si si si sb sb}", "program", work->program, "mode",
-      work->mode ? work->mode : "", "options", join_options(chosen, work, id), "size",
-      work->size * chosen->scale, "scale", chosen->scale, "seed", chosen->seed, "threads",
-      settings_threads(chosen, work), "cpus", chosen->cpus, "enter", work->enter, "detail", detail);
-  locate(command, id);
-  command->argv[0] = command->path;
-  command->argv[1] = json_dumps(request, JSON_COMPACT);
-  command->argv[2] = NULL;
+static json_t *request_for(const settings *chosen, const workload *work, collector_id id,
+                           bool detail) {
+  return json_pack("{ss ss so sf sf si si si sb sb}", "program", work->program, "mode",
+                   work->mode ? work->mode : "", "options", join_options(chosen, work, id), "size",
+                   work->size * chosen->scale, "scale", chosen->scale, "seed", chosen->seed,
+                   "threads", settings_threads(chosen, work), "cpus", chosen->cpus, "enter",
+                   work->enter, "detail", detail);
+}
+
+/* Takes the request. The text is from malloc. */
+static char *as_argument(json_t *request) {
+  char *text = json_dumps(request, JSON_COMPACT);
   json_decref(request);
+  return text;
 }
 
 void worker_become(const settings *chosen, const workload *work, collector_id id) {
-  command_line command;
-  compose(&command, chosen, work, id, false);
-  execv(command.path, command.argv);
-  perror(command.path);
-  free(command.argv[1]);
+  location worker = locate(collectors[id].worker);
+  char *argv[] = {worker.path, as_argument(request_for(chosen, work, id, false)), NULL};
+  execv(worker.path, argv);
+  perror(worker.path);
+  free(argv[1]);
 }
 
 static void sample_rss(pid_t worker, json_t *samples) {
@@ -82,7 +82,8 @@ static void sample_rss(pid_t worker, json_t *samples) {
 static bool watch(pid_t worker, int from, FILE *output, json_t *samples, uint64_t deadline_ns) {
   while (now_ns() < deadline_ns) {
     if (poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, SAMPLE_MILLISECONDS) <= 0) {
-      sample_rss(worker, samples);
+      if (samples)
+        sample_rss(worker, samples);
       continue;
     }
     char buffer[1 << 16];
@@ -99,15 +100,15 @@ static void attach_samples(json_t *result, const json_t *samples) {
   json_int_t start = json_integer_value(json_object_get(result, "start_ns"));
   json_t *metrics = json_object_get(result, "metrics");
   json_int_t wall = json_integer_value(json_object_get(metrics, "wall_ns"));
-  json_t *series = json_array();
+  json_t *timed = json_array();
   for (size_t i = 0; i < json_array_size(samples); i++) {
     const json_t *sample = json_array_get(samples, i);
     json_int_t time = json_integer_value(json_array_get(sample, 0)) - start;
     if (time >= 0 && time < wall)
-      json_array_append_new(series, json_pack("[IO]", time, json_array_get(sample, 1)));
+      json_array_append_new(timed, json_pack("[IO]", time, json_array_get(sample, 1)));
   }
-  json_array_append_new(series, json_pack("[IO]", wall, json_object_get(metrics, "end_rss_bytes")));
-  json_object_set_new(result, "rss", series);
+  json_array_append_new(timed, json_pack("[IO]", wall, json_object_get(metrics, "end_rss_bytes")));
+  json_object_set_new(result, "rss", timed);
   json_object_del(result, "start_ns");
 }
 
@@ -119,7 +120,7 @@ static json_t *complaint(int status, const json_t *result) {
     return json_incref(json_object_get(result, "error"));
   if (WEXITSTATUS(status) != 0)
     return json_sprintf("exited with status %d", WEXITSTATUS(status));
-  if (!json_is_object(json_object_get(result, "metrics")))
+  if (!json_is_object(result))
     return json_string("printed no result");
   return NULL;
 }
@@ -128,11 +129,10 @@ static json_t *failure(json_t *message) {
   return json_pack("{so}", "error", message);
 }
 
-static json_t *await_result(pid_t worker, int from, int timeout_seconds) {
+static json_t *await_result(pid_t worker, int from, int timeout_seconds, json_t *samples) {
   char *text = NULL;
   size_t length = 0;
   FILE *output = open_memstream(&text, &length);
-  json_t *samples = json_array();
   uint64_t deadline_ns = now_ns() + (uint64_t)timeout_seconds * SECOND;
   bool in_time = watch(worker, from, output, samples, deadline_ns);
   if (!in_time)
@@ -147,10 +147,7 @@ static json_t *await_result(pid_t worker, int from, int timeout_seconds) {
   if (error) {
     json_decref(result);
     result = failure(error);
-  } else {
-    attach_samples(result, samples);
   }
-  json_decref(samples);
   free(text);
   return result;
 }
@@ -161,23 +158,40 @@ static json_t *cannot_start(const char *path, int error) {
       json_sprintf("cannot start %s: %s", path, strerror_r(error, buffer, sizeof buffer)));
 }
 
-json_t *worker_run(const settings *chosen, const workload *work, collector_id id) {
+static json_t *spawn(const char *executable, json_t *request, int timeout_seconds,
+                     json_t *samples) {
+  location found = locate(executable);
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0)
-    return cannot_start(collectors[id].worker, errno);
-  command_line command;
-  compose(&command, chosen, work, id, true);
+  if (pipe2(ends, O_CLOEXEC) != 0) {
+    json_decref(request);
+    return cannot_start(found.path, errno);
+  }
+  char *argv[] = {found.path, as_argument(request), NULL};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
   pid_t worker;
-  int error = posix_spawn(&worker, command.path, &actions, NULL, command.argv, environ);
+  int error = posix_spawn(&worker, found.path, &actions, NULL, argv, environ);
   posix_spawn_file_actions_destroy(&actions);
-  free(command.argv[1]);
+  free(argv[1]);
   close(ends[1]);
 
-  json_t *result = error ? cannot_start(command.path, error)
-                         : await_result(worker, ends[0], chosen->timeout_seconds);
+  json_t *result = error ? cannot_start(found.path, error)
+                         : await_result(worker, ends[0], timeout_seconds, samples);
   close(ends[0]);
+  return result;
+}
+
+json_t *worker_ask(const char *executable, json_t *request, int timeout_seconds) {
+  return spawn(executable, request, timeout_seconds, NULL);
+}
+
+json_t *worker_run(const settings *chosen, const workload *work, collector_id id) {
+  json_t *samples = json_array();
+  json_t *result = spawn(collectors[id].worker, request_for(chosen, work, id, true),
+                         chosen->timeout_seconds, samples);
+  if (!json_object_get(result, "error"))
+    attach_samples(result, samples);
+  json_decref(samples);
   return result;
 }

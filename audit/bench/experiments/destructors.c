@@ -82,5 +82,7 @@ static void run_unswept(bench_thread *thread) {
   }
 }
 
-const bench_program modules_program = {"modules", prepare, run_modules, conclude};
-const bench_program unswept_program = {"unswept", prepare, run_unswept, conclude};
+const bench_program modules_program = {
+    .name = "modules", .prepare = prepare, .run = run_modules, .conclude = conclude};
+const bench_program unswept_program = {
+    .name = "unswept", .prepare = prepare, .run = run_unswept, .conclude = conclude};

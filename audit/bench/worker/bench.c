@@ -89,7 +89,8 @@ static uint64_t report_totals(const bench_thread *threads, size_t count) {
     live_bytes += threads[i].peak_live_bytes;
     items += threads[i].items;
   }
-  result_metric("peak_live_bytes", live_bytes);
+  if (live_bytes)
+    result_metric("peak_live_bytes", live_bytes);
   if (items)
     result_metric("item_ns", wall_ns / items);
   return checksum;

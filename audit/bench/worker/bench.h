@@ -3,6 +3,7 @@
 #define NEAP_BENCH_BENCH_H
 
 #include "audit/bench/backends/gc.h"
+#include "audit/bench/hash.h"
 #include "audit/bench/worker/recorder.h"
 
 #define KIB ((size_t)1 << 10)
@@ -37,6 +38,7 @@ typedef struct {
   void (*prepare)(void);             /* optional: registers types, before any thread runs */
   void (*run)(bench_thread *thread); /* on each thread, which does its share of the work */
   void (*conclude)(void);            /* optional: checks, after the heap is destroyed */
+  void (*configure)(void);           /* optional: runs before the heap is created */
 } bench_program;
 
 /* Runs the program and writes its metrics. Returns the checksum. */
@@ -77,13 +79,6 @@ static inline bool bench_mode_is(const bench_thread *thread, const char *mode) {
 static inline void bench_check(bool condition, const char *complaint) {
   if (__builtin_expect(!condition, 0))
     result_fail("wrong result: %s", complaint);
-}
-
-/* The SplitMix64 finaliser. */
-static inline uint64_t bench_hash(uint64_t value) {
-  value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-  value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-  return value ^ value >> 31;
 }
 
 static inline uint64_t bench_random(bench_thread *thread) {

@@ -4,11 +4,13 @@
 #include <sched.h>
 
 static const bench_program *const programs[] = {
-    &trees_program,   &window_program,     &cache_program,   &phases_program,     &splay_program,
-    &buffers_program, &graph_program,      &bigheap_program, &pipeline_program,   &aging_program,
+    &trees_program,    &window_program,      &cache_program,      &phases_program,
+    &splay_program,    &buffers_program,     &graph_program,      &bigheap_program,
+    &pipeline_program, &aging_program,
 #ifdef BENCH_EXPERIMENTS
-    &modules_program, &unswept_program,    &weak_program,    &ephemerons_program, &idle_program,
-    &limit_program,   &coroutines_program, &types_program,   &heaps_program,
+    &modules_program,  &unswept_program,     &weak_program,       &ephemerons_program,
+    &idle_program,     &limit_program,       &coroutines_program, &types_program,
+    &heaps_program,    &interpreter_program,
 #endif
 };
 
@@ -52,6 +54,8 @@ int main(int argc, char **argv) {
   const bench_program *program = find_program(name);
   if (cpus)
     pin(cpus);
+  if (program->configure)
+    program->configure();
   gc_start(options);
   if (program->prepare)
     program->prepare();

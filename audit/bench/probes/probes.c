@@ -1,0 +1,209 @@
+#include "audit/bench/probes/probes.h"
+
+#include "audit/bench/hash.h"
+#include "audit/bench/worker/result.h"
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+/* Enough to cause several collections. */
+#define TRAFFIC (96 * MIB)
+
+/* Every object starts so, and has a tail of bytes. */
+typedef struct item {
+  struct item *next;
+  uint64_t stamp;
+} item;
+
+enum { SMALL = 64, EXTERNAL_BYTES = 256 * 1024 };
+
+static neap_heap *probed_heap;
+static const neap_type *item_type, *table_type;
+/* Stacks are not scanned, so whatever must outlive an allocation hangs from here. */
+static struct {
+  item **table;
+  item *list;
+} roots;
+
+static void visit_roots(neap_visitor *visitor, void *data) {
+  neap_visit(visitor, data, sizeof roots / sizeof(void *));
+}
+
+static void require(bool condition, const char *complaint) {
+  if (!condition)
+    result_fail("wrong result: %s", complaint);
+}
+
+static const neap_type *type_new(const neap_type_info *info) {
+  neap_error error;
+  const neap_type *type = neap_type_register(probed_heap, info, &error);
+  if (!type)
+    result_fail("%s", error.message);
+  return type;
+}
+
+static const neap_type *item_type_new(void (*destroy)(void *, void *)) {
+  neap_type_info info = {.name = "item",
+                         .size = sizeof(item),
+                         .refs = NEAP_SLOT(item, next),
+                         .element_size = 1,
+                         .destroy = destroy,
+                         .data = probed_heap};
+  return type_new(&info);
+}
+
+void probes_prepare(neap_heap *heap, neap_mutator *mutator) {
+  neap_type_info table = {.name = "table", .element_size = sizeof(item *), .element_refs = 1};
+  probed_heap = heap;
+  table_type = type_new(&table);
+  item_type = item_type_new(NULL);
+  require(neap_roots_add(mutator, visit_roots, &roots), "the roots were refused");
+}
+
+static item *item_new(neap_mutator *mutator, size_t bytes, uint64_t stamp) {
+  item *fresh = allocated(neap_alloc_array(mutator, item_type, bytes - sizeof(item)));
+  fresh->stamp = stamp;
+  return fresh;
+}
+
+static void make_garbage(neap_mutator *mutator, size_t bytes, size_t total_bytes) {
+  for (size_t i = 0; i < total_bytes / bytes; i++)
+    item_new(mutator, bytes, i);
+}
+
+static void new_table(neap_mutator *mutator, size_t slots) {
+  roots.table = allocated(neap_alloc_array(mutator, table_type, slots));
+}
+
+static void replace(neap_mutator *mutator, size_t slot, size_t bytes) {
+  require(!roots.table[slot] || roots.table[slot]->stamp == slot, "a live object was overwritten");
+  neap_store(mutator, &roots.table[slot], item_new(mutator, bytes, slot));
+}
+
+/* Objects die in the order in which they were made. */
+static void turn_ring(neap_mutator *mutator, size_t bytes, size_t live_bytes, size_t total_bytes) {
+  size_t slots = live_bytes / bytes;
+  new_table(mutator, slots);
+  for (size_t i = 0; i < total_bytes / bytes; i++)
+    replace(mutator, i % slots, bytes);
+}
+
+static void grow_list(neap_mutator *mutator, size_t total_bytes, size_t keep_one_in) {
+  size_t kept = 0;
+  for (size_t i = 0; i < total_bytes / SMALL; i++) {
+    item *fresh = item_new(mutator, SMALL, kept);
+    if (i % keep_one_in == 0) {
+      fresh->next = roots.list;
+      roots.list = fresh;
+      kept++;
+    }
+  }
+  for (const item *each = roots.list; kept-- > 0; each = each->next)
+    require(each && each->stamp == kept, "a list lost a link");
+}
+
+static void churn(neap_mutator *mutator) {
+  make_garbage(mutator, SMALL, TRAFFIC);
+}
+
+static void growth(neap_mutator *mutator) {
+  grow_list(mutator, TRAFFIC, 2);
+}
+
+static void ring(neap_mutator *mutator) {
+  turn_ring(mutator, 4 * SMALL, 16 * MIB, TRAFFIC);
+}
+
+static void remembered(neap_mutator *mutator) {
+  enum { SLOTS = 100000 };
+  new_table(mutator, SLOTS);
+  for (size_t i = 0; i < TRAFFIC / SMALL / 8; i++) {
+    replace(mutator, bench_hash(i) % SLOTS, SMALL);
+    make_garbage(mutator, SMALL, 7 * SMALL);
+  }
+}
+
+static void phases(neap_mutator *mutator) {
+  for (size_t bytes = SMALL; bytes <= 2 * KIB; bytes *= 2) {
+    item_type = item_type_new(NULL);
+    turn_ring(mutator, bytes, 4 * MIB, TRAFFIC / 4);
+  }
+}
+
+static void large(neap_mutator *mutator) {
+  enum { SLOTS = 16 };
+  new_table(mutator, SLOTS);
+  for (size_t i = 0; i < 2 * TRAFFIC / MIB; i++)
+    replace(mutator, i % SLOTS, 32 * KIB + bench_hash(i) % MIB);
+}
+
+static void sparse(neap_mutator *mutator) {
+  grow_list(mutator, TRAFFIC, 257);
+  make_garbage(mutator, KIB, TRAFFIC / 2);
+}
+
+static void spike(neap_mutator *mutator) {
+  grow_list(mutator, TRAFFIC / 2, 1);
+  roots.list = NULL;
+  turn_ring(mutator, KIB, 8 * MIB, 2 * TRAFFIC);
+}
+
+static void reduce(neap_mutator *mutator) {
+  turn_ring(mutator, KIB, TRAFFIC / 2, TRAFFIC);
+  for (size_t i = 0; i < TRAFFIC / 2 / KIB; i++)
+    if (i % 64 != 0)
+      neap_store(mutator, &roots.table[i], NULL);
+  neap_collect(mutator, NEAP_REDUCE);
+}
+
+static void give_back(void *object, void *heap) {
+  (void)object;
+  neap_external_remove(heap, EXTERNAL_BYTES);
+}
+
+static void external(neap_mutator *mutator) {
+  enum { SLOTS = 32 };
+  item_type = item_type_new(give_back);
+  new_table(mutator, SLOTS);
+  for (size_t i = 0; i < 8 * TRAFFIC / EXTERNAL_BYTES; i++) {
+    neap_external_add(mutator, EXTERNAL_BYTES);
+    replace(mutator, i % SLOTS, SMALL);
+  }
+}
+
+/* Each object of a ring has a finalizer, and a weak reference that it alone holds. */
+static void weak(neap_mutator *mutator) {
+  enum { SLOTS = 4096 };
+  new_table(mutator, SLOTS);
+  for (size_t i = 0; i < TRAFFIC / KIB; i++) {
+    replace(mutator, i % SLOTS, KIB);
+    item *fresh = roots.table[i % SLOTS];
+    neap_store(mutator, &fresh->next, allocated(neap_weak_new(mutator, fresh)));
+    require(neap_finalizer_add(mutator, fresh), "a finalizer was refused");
+    for (item *dead; (dead = neap_finalizer_next(mutator));)
+      require(!neap_weak_get(mutator, (neap_weak *)dead->next), "a weak reference was not cleared");
+  }
+}
+
+static void limit(neap_mutator *mutator) {
+  turn_ring(mutator, KIB, 24 * MIB, TRAFFIC);
+}
+
+/* The limit is stated, because its default comes from the machine. */
+#define ROOMY "heap-limit=1G"
+
+const probe probes[] = {
+    {"churn", churn, ROOMY},
+    {"growth", growth, ROOMY},
+    {"ring", ring, ROOMY},
+    {"remembered", remembered, ROOMY},
+    {"phases", phases, ROOMY},
+    {"large", large, ROOMY},
+    {"sparse", sparse, ROOMY},
+    {"spike", spike, ROOMY},
+    {"reduce", reduce, ROOMY},
+    {"external", external, ROOMY},
+    {"weak", weak, ROOMY},
+    {"limit", limit, "heap-limit=32M"},
+    {0},
+};

@@ -1,0 +1,19 @@
+/* The ratchet's probes: small programs whose counters depend on nothing but the library's code. */
+#ifndef NEAP_BENCH_PROBES_H
+#define NEAP_BENCH_PROBES_H
+
+#include <neap/neap.h>
+
+typedef struct {
+  const char *name;
+  void (*run)(neap_mutator *mutator);
+  const char *options;
+} probe;
+
+/* Ends with a zeroed entry. A process runs one, on a heap with precise stacks. */
+extern const probe probes[];
+
+/* Registers the types and the roots that the probes share. */
+void probes_prepare(neap_heap *heap, neap_mutator *mutator);
+
+#endif
