@@ -66,6 +66,13 @@ const char *assert_child_succeeds(void (*body)(void *), void *arg) {
   return text;
 }
 
+const char *assert_child_fails(void (*body)(void *), void *arg) {
+  int status;
+  const char *text = run_child(body, arg, &status);
+  assert_int_not_equal(status, 0);
+  return text;
+}
+
 const char *assert_child_aborts(void (*body)(void *), void *arg) {
   int status;
   const char *text = run_child(body, arg, &status);

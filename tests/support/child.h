@@ -13,11 +13,12 @@ _Noreturn void child_exit(void);
 /* Returns the status, as waitpid gives it. */
 int child_wait(pid_t child);
 
-/* Both return the child's stderr, which lasts until the next call. */
+/* Each returns the child's stderr, which lasts until the next call. */
 const char *assert_child_succeeds(void (*body)(void *), void *arg);
+const char *assert_child_fails(void (*body)(void *), void *arg);
 const char *assert_child_aborts(void (*body)(void *), void *arg);
 
-/* In a child of those two: what it has written to stderr so far. */
+/* In a child of those: what it has written to stderr so far. */
 const char *stderr_so_far(void);
 
 #endif

@@ -148,6 +148,12 @@ void collect(fixture *f, neap_collection collection) {
   neap_collect(f->mutator, collection);
 }
 
+void request_collection(fixture *f, neap_collection collection) {
+  neap_defer_begin(f->mutator);
+  collect(f, collection);
+  neap_defer_end(f->mutator);
+}
+
 void churn(fixture *f, size_t bytes) {
   assert_true(make_garbage(f->mutator, f->node_type, bytes / sizeof(node)));
 }

@@ -74,6 +74,8 @@ void store_mortal(fixture *f, void *slot, uint64_t id);
 void collect(fixture *f, neap_collection collection);
 /* An eden collection, then a full one. */
 void collect_both(fixture *f);
+/* Asks for a collection inside a deferral, which leaves it for the next safepoint to act on. */
+void request_collection(fixture *f, neap_collection collection);
 /* Allocates and drops nodes. */
 void churn(fixture *f, size_t bytes);
 /* Churns until that many more collections have ended by themselves. */
