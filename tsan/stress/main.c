@@ -26,7 +26,8 @@ static _Noreturn void refuse(const char *argument) {
           "  --subscribe     listen to events, which orders threads and can hide races\n"
           "  --nested        subscribe, and fail unless edens run inside a full collection\n"
           "  --limit         keep filling the heap up to its heap-limit\n"
-          "  --soak          fail unless RSS stays flat\n",
+          "  --soak          fail unless RSS stays flat\n"
+          "  --plant FAULT   switch on a mistake in the library: see tsan/planted --list\n",
           argument);
   _Exit(2);
 }
@@ -64,7 +65,7 @@ static stress_settings parse_settings(char **argument) {
       settings.limit = true;
     else if (strcmp(*argument, "--soak") == 0)
       settings.soak = true;
-    else
+    else if (strcmp(*argument, "--plant") != 0 || !argument[1] || !plant_fault(*++argument))
       refuse(*argument);
   }
   return settings;
@@ -152,7 +153,7 @@ int main(int argc, char **argv) {
   remember_command(argv);
   setvbuf(stdout, NULL, _IOLBF, 0);
   printf("%s\n", repeat_command);
-  delay_steps(run.settings.seed);
+  seed_delays(run.settings.seed);
   create_heap();
 
   pthread_t threads[MOST_MUTATORS + MONITORS + 1];

@@ -23,6 +23,15 @@ show_help() {
   exit
 }
 
+# take_no_flags SCRIPT ARGUMENT...
+take_no_flags() {
+  case ${2-} in
+  '') ;;
+  -h | --help) show_help "$1" ;;
+  *) refuse "unknown flag \"$2\"" ;;
+  esac
+}
+
 # need_count FLAG VALUE
 need_count() {
   [[ $2 =~ ^[1-9][0-9]{0,8}$ ]] || refuse "$1 takes a whole number from 1, not \"$2\""

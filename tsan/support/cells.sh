@@ -55,3 +55,12 @@ nested-edens||--nested --old 20000 --precise
 nested-edens-verify|verify=on|--nested --old 20000 --mutators 3
 END
 }
+
+example_cells() {
+  local program name
+  for program in docs/examples/programs/tests/*.scm; do
+    name=example-$(basename "$program" .scm)
+    echo "$name-continuous|continuous=on,verify=on|tsan/neap-stress-example $program 20"
+    echo "$name-every1|collect-every=1|tsan/neap-stress-example $program 1"
+  done
+}

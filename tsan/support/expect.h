@@ -1,4 +1,4 @@
-/* What the stress driver and the planted faults both need: assertions, threads and naps. */
+/* Assertions, threads and naps. */
 #ifndef TSAN_SUPPORT_EXPECT_H
 #define TSAN_SUPPORT_EXPECT_H
 

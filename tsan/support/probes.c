@@ -5,33 +5,39 @@
 #include "tsan/support/random.h"
 
 #include <sched.h>
+#include <string.h>
 
 enum { STEP_KINDS = 64, LONGEST_NAP_US = 400, REST_PER_DELAY = 20 };
 
 static uint64_t planted_faults;
-static void (*step_hook)(np_protocol_step step);
 static uint64_t delay_seed;
 
 bool np_fault(np_planted_fault fault) {
   return planted_faults >> fault & 1;
 }
 
-void np_step(np_protocol_step step) {
-  if (step_hook)
-    step_hook(step);
-}
-
-void plant_fault(np_planted_fault fault) {
-  planted_faults |= UINT64_C(1) << fault;
-}
-
-void hook_steps(void (*hook)(np_protocol_step step)) {
-  step_hook = hook;
+bool plant_fault(const char *name) {
+  static const char *const names[] = {
+      [NP_FAULT_NO_GRACE_PERIOD] = "no-grace-period",
+      [NP_FAULT_RELEASE_IN_PAUSE] = "release-in-pause",
+      [NP_FAULT_PLAIN_COUNTER] = "plain-counter",
+      [NP_FAULT_RETIRE_CURRENT_BLOCK] = "retire-current-block",
+      [NP_FAULT_PUBLISH_BEFORE_CLEAR] = "publish-before-clear",
+      [NP_FAULT_NO_SNAPSHOT_BARRIER] = "no-snapshot-barrier",
+      [NP_FAULT_NO_REMEMBERED_SLOT] = "no-remembered-slot",
+      [NP_FAULT_RELEASE_WITH_DESTRUCTORS] = "release-with-destructors",
+  };
+  for (size_t fault = 0; fault < sizeof names / sizeof *names; fault++)
+    if (strcmp(name, names[fault]) == 0) {
+      planted_faults |= UINT64_C(1) << fault;
+      return true;
+    }
+  return false;
 }
 
 /* After a delay, that step rests for a multiple of it. So rare steps are delayed nearly every other
  * time, and frequent ones do not bring the run to a halt. */
-static void delay(np_protocol_step step) {
+void np_step(np_protocol_step step) {
   static _Atomic uint64_t threads_seen;
   static _Thread_local uint64_t random;
   static _Thread_local uint64_t rest_until_ns[STEP_KINDS];
@@ -49,7 +55,6 @@ static void delay(np_protocol_step step) {
   rest_until_ns[step] = start_ns + (np_now() - start_ns) * REST_PER_DELAY;
 }
 
-void delay_steps(uint64_t seed) {
+void seed_delays(uint64_t seed) {
   delay_seed = seed;
-  hook_steps(delay);
 }

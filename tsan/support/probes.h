@@ -6,10 +6,9 @@
 
 #include <stdint.h>
 
-void plant_fault(np_planted_fault fault);
-/* `hook` runs at every protocol step, on the thread that takes it. */
-void hook_steps(void (*hook)(np_protocol_step step));
-/* Hooks the steps to random yields and naps. */
-void delay_steps(uint64_t seed);
+/* False if no fault has that name. */
+bool plant_fault(const char *name);
+/* Of the random yields and naps at the protocol's steps. */
+void seed_delays(uint64_t seed);
 
 #endif
