@@ -53,14 +53,14 @@ typedef struct {
 
   /* Under the directory's lock. */
   uint8_t state;
-  bool awaits_destructors; /* on the destructor queue */
   uint16_t live_cells;     /* bits in `allocated`. Only the collector writes it */
   uint16_t doomed_cells;   /* bits in `doomed` */
+  bool awaits_destructors; /* on the destructor queue */
 
   /* These belong to whoever holds the block or the list that it is on. */
+  bool dirty;             /* free cells may hold something other than zeros */
   uint16_t frontier;      /* bytes: the free cells below this have been handed out */
   uint16_t counted;       /* bytes: those below this are in the allocation counter */
-  bool dirty;             /* free cells may hold something other than zeros */
   bool fresh_cards;       /* its cards were set to NP_CARD_FRESH when it was taken */
   uint8_t released_pages; /* a bit for each eighth of the block that has gone back to the kernel */
   np_block_index next, previous;

@@ -53,6 +53,13 @@ static void offer_free_cells(const np_space *space, np_block_index index) {
   block->state = NP_BLOCK_YOUNG;
 }
 
+void np_block_recommit(neap_heap *heap, np_block *block) {
+  if (block->released_pages)
+    NP_ADD(heap->counters.committed_bytes,
+           (uint64_t)np_count_bits(block->released_pages) * NP_BLOCK_PAGE);
+  block->released_pages = 0;
+}
+
 np_block_index np_directory_take(neap_heap *heap, np_directory *directory, bool *busy) {
   np_block *blocks = heap->space.blocks;
   np_step(NP_STEP_ACQUIRE_BLOCK);
@@ -68,11 +75,8 @@ np_block_index np_directory_take(neap_heap *heap, np_directory *directory, bool 
   if (index)
     offer_free_cells(&heap->space, index);
   np_unlock(&directory->lock);
-  if (index && blocks[index].released_pages) {
-    NP_ADD(heap->counters.committed_bytes,
-           (uint64_t)np_count_bits(blocks[index].released_pages) * NP_BLOCK_PAGE);
-    blocks[index].released_pages = 0;
-  }
+  if (index)
+    np_block_recommit(heap, &blocks[index]);
   return index;
 }
 

@@ -44,6 +44,9 @@ void np_directory_settle(neap_heap *heap, np_directory *directory, np_block_inde
 /* With the lock held: puts the directory on the heap's with_empties stack. */
 void np_directory_list(neap_heap *heap, np_directory *directory);
 
+/* For its holder: counts the pages that were released from the block as committed again. */
+void np_block_recommit(neap_heap *heap, np_block *block);
+
 /* Which list a block that nobody holds belongs on. */
 np_block_state np_settled_state(const np_block *block);
 

@@ -66,6 +66,11 @@ static void add_page(np_handles *handles) {
   atomic_store_explicit(&handles->pages, page, memory_order_release);
 }
 
+static void note_write(const neap_heap *heap, const neap_handle *handle) {
+  np_handle_page *page = (np_handle_page *)((uintptr_t)handle & ~(uintptr_t)(PAGE_BYTES - 1));
+  NP_SET(page->written_epoch, heap->epoch);
+}
+
 neap_handle *np_handle_take(neap_mutator *mutator, uint64_t word, np_handle_kind kind) {
   np_handle_list *spare = &mutator->spare_handles;
   if (spare->count == 0) {
@@ -80,12 +85,17 @@ neap_handle *np_handle_take(neap_mutator *mutator, uint64_t word, np_handle_kind
   neap_handle *handle = np_handle_pop(spare);
   if (!handle)
     return NULL;
-  np_handle_page *page = (np_handle_page *)((uintptr_t)handle & ~(uintptr_t)(PAGE_BYTES - 1));
-  if (kind == NP_HANDLE_STRONG)
-    NP_SET(page->written_epoch, mutator->heap->epoch);
   NP_SET(handle->link, kind);
+  if (kind == NP_HANDLE_STRONG)
+    note_write(mutator->heap, handle);
   NP_SET(handle->word, word);
   return handle;
+}
+
+uint64_t np_handle_exchange(const neap_heap *heap, neap_handle *handle, uint64_t word) {
+  note_write(heap, handle);
+  /* Pairs with neap_handle_get, whose caller could otherwise see the object uninitialised. */
+  return atomic_exchange_explicit(&handle->word, word, memory_order_release);
 }
 
 void np_handles_flush(neap_mutator *mutator) {

@@ -39,6 +39,8 @@ void np_handle_splice(np_handle_list *to, np_handle_list *from);
 
 /* NULL if memory is short. */
 neap_handle *np_handle_take(neap_mutator *mutator, uint64_t word, np_handle_kind kind);
+/* For a strong handle. The caller logs the word that this returns. */
+uint64_t np_handle_exchange(const neap_heap *heap, neap_handle *handle, uint64_t word);
 /* The caller has logged the word, as for any deleted reference. */
 void np_handle_give(neap_mutator *mutator, neap_handle *handle);
 /* Returns the mutator's spare handles to the table. */

@@ -13,7 +13,7 @@ struct neap_heap {
   /* Constant. */
   np_space space;
   bool precise_stacks, no_barriers;
-  bool poisons;                   /* ASan is in the process */
+  bool poisons, annotates;        /* ASan, and TSan, is in the process */
   struct np_collector *collector; /* each higher layer keeps its state to itself */
   struct np_sweeper *sweeper;
   struct np_verifier *verifier; /* NULL unless verify=on */

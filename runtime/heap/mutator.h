@@ -13,6 +13,13 @@ typedef enum {
   NP_BLOCKED /* in neap_blocking, or waiting inside the library */
 } np_mutator_state;
 
+/* A library call's arguments, across its safepoint. The callback for the heap limit can nest them.
+ */
+typedef struct np_held {
+  uint64_t words[2];
+  const struct np_held *outer;
+} np_held;
+
 #define NP_LAST_OPEN_RUN UINT32_MAX
 
 struct neap_mutator {
@@ -30,12 +37,15 @@ struct neap_mutator {
 
   _Atomic bool deferring; /* defer_depth > 0, for other threads to read */
   size_t defer_depth, attach_depth;
+  uint64_t owed_bytes; /* charged inside a deferral, where it could not be slowed down */
+  bool blocked_for_fork;
   bool shedding; /* inside the embedder's callback for the heap limit */
   neap_mutator *next_in_thread;
 
   uint32_t open_runs;       /* the runs that hold a block, linked by next_open */
   np_block_list young;      /* every block taken since the last snapshot */
   uint64_t uncounted_bytes; /* allocated, but not in the heap's counters yet */
+  uint64_t unpaced_external_bytes;
   struct np_chunk *log[NP_SCOPES];
   np_handle_list spare_handles;
 
@@ -43,7 +53,7 @@ struct neap_mutator {
   np_native_stack own_stack; /* the thread's, while it runs on a coroutine */
   neap_coroutine *coroutine;
   struct np_stack_object *value_stacks; /* those resumed */
-  uint64_t held[2];                     /* a library call's arguments, across its safepoint */
+  const np_held *held;
 };
 
 /* Aborts unless the calling thread owns the mutator and is not inside neap_blocking. */

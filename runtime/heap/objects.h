@@ -12,8 +12,8 @@ struct neap_weak {
  * and needs no barrier. After that only the collector writes them, to clear them. */
 struct neap_ephemeron {
   uint64_t key, value;
-  neap_ephemeron *next_waiting; /* for the same key. Under the tracer's lock for waiters */
-  _Atomic bool waiting;         /* it was reached while its key was white */
+  neap_ephemeron *next_waiting;  /* for the same key. Under the tracer's lock for waiters */
+  _Atomic uint64_t waited_epoch; /* of the cycle that reached it while its key was white */
 };
 
 /* A coroutine's native stack or a value stack. Its words are written without barriers, but only

@@ -9,8 +9,10 @@ typedef struct np_stopped_world np_stopped_world;
 
 /* Each is called by the thread that is running the cycle, and may be NULL. */
 typedef struct {
-  /* In the start pause, once the runs are closed. `young` lists the blocks taken since the last. */
-  void (*at_snapshot)(const np_stopped_world *stopped, np_scope scope, const np_block_list *young);
+  /* In the start pause: each root that the marker is given. */
+  void (*at_root)(neap_heap *heap, size_t offset);
+  /* At the end of that pause. Having this moves the condemning of cells into the pause. */
+  void (*at_snapshot)(const np_stopped_world *stopped, np_scope scope);
   /* In the pause that ends marking. */
   void (*at_marked)(const np_stopped_world *stopped, np_scope scope);
   /* After weak processing: what is white now is dead, and no address has been reused yet. */

@@ -174,6 +174,8 @@ static int quoted(span text) {
 
 bool np_options_parse(np_options *options, const char *text, const char *source,
                       neap_error *error) {
+  if (text && strncmp(text, "\xef\xbb\xbf", 3) == 0) /* a byte order mark, from a saved file */
+    text += 3;
   for (span rest = {text, text ? strlen(text) : 0}; rest.length > 0;) {
     span value = split(&rest, ',');
     if (value.length == 0)

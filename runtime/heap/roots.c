@@ -81,7 +81,8 @@ static void visit_mutator(const neap_mutator *mutator, neap_visitor *visitor) {
   np_visit_word(visitor, (uintptr_t)mutator->coroutine);
 
   visitor->root_kind = NP_ROOT_VALUE_STACK;
-  neap_visit(visitor, mutator->held, sizeof mutator->held / sizeof *mutator->held);
+  for (const np_held *held = mutator->held; held; held = held->outer)
+    neap_visit(visitor, held->words, sizeof held->words / sizeof *held->words);
   for (const np_stack_object *stack = mutator->value_stacks; stack; stack = stack->next_resumed) {
     np_visit_word(visitor, (uintptr_t)stack);
     np_stack_visit(stack, visitor);

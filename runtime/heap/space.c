@@ -75,17 +75,6 @@ void np_space_release_tables(const np_space *space, np_block_index first, size_t
   }
 }
 
-bool np_find_white(const np_space *space, np_scope scope, uint64_t word, np_cell *cell) {
-  size_t offset;
-  if (!np_decode(&space->decoder, word, &offset) ||
-      !__atomic_load_n(&space->condemned[scope][np_block_of(offset)], __ATOMIC_ACQUIRE))
-    return false;
-  *cell = np_cell_of(space, offset);
-  size_t bit = np_cell_bit(*cell);
-  /* Sequentially consistent, like the marker's clearing of the bit: see ephemerons.c and weak.c. */
-  return (atomic_load(&space->white[scope][bit / 64]) & np_bit(bit)) != 0;
-}
-
 np_block_index np_next_block_with(const uint8_t *table, uint8_t value, np_block_index from,
                                   np_block_index end) {
   const uint8_t *found = from < end ? memchr(table + from, value, end - from) : NULL;

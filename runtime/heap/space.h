@@ -107,8 +107,22 @@ static inline size_t np_cell_bit(np_cell cell) {
   return np_bitmap_of(cell.block) * 64 + cell.cell;
 }
 
-/* Whether the word points into a cell that the scope has condemned and not marked; if so, which. */
-bool np_find_white(const np_space *space, np_scope scope, uint64_t word, np_cell *cell);
+/* Whether the offset is in a cell that the scope has condemned and not marked; if so, which. */
+static inline bool np_find_white_at(const np_space *space, np_scope scope, size_t offset,
+                                    np_cell *cell) {
+  /* Both loads pair with the sweep's stores, for weak.h; the second also serves ephemerons.h. */
+  if (!__atomic_load_n(&space->condemned[scope][np_block_of(offset)], __ATOMIC_ACQUIRE))
+    return false;
+  *cell = np_cell_of(space, offset);
+  size_t bit = np_cell_bit(*cell);
+  return (atomic_load(&space->white[scope][bit / 64]) & np_bit(bit)) != 0;
+}
+
+static inline bool np_find_white(const np_space *space, np_scope scope, uint64_t word,
+                                 np_cell *cell) {
+  size_t offset;
+  return np_decode(&space->decoder, word, &offset) && np_find_white_at(space, scope, offset, cell);
+}
 
 static inline bool np_is_white(const np_space *space, np_scope scope, uint64_t word) {
   np_cell cell;

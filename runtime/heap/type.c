@@ -142,6 +142,10 @@ static bool enrol(np_types *types, neap_type *type) {
           head->element_size ? (NP_MAX_SMALL_CELL - head->size) / head->element_size + 1 : SIZE_MAX;
       types->run_count += type->run_count;
     }
+    if (np_layout_has_slots(&type->weak))
+      NP_SET(types->any_weak, true);
+    if (type->destroy)
+      NP_SET(types->any_destructors, true);
     type->next = NP_GET(types->newest);
     type->number = type->next ? type->next->number + 1 : 0;
     atomic_store_explicit(&types->newest, type, memory_order_release);

@@ -47,6 +47,7 @@ typedef struct {
   np_mutex lock; /* for writing the rest, which is read without it by acquire loads */
   _Atomic(neap_type *) newest;
   _Atomic(const neap_type *) builtin[NP_BUILTIN_TYPES];
+  _Atomic bool any_weak, any_destructors;
   size_t run_count;
 } np_types;
 

@@ -19,10 +19,6 @@ void np_world_init(np_world *world) {
   world->spin_ns = np_cpu_count() > 1 ? 20 * NP_MICROSECOND : 0;
 }
 
-static void arm(neap_mutator *mutator) {
-  __atomic_store_n(&mutator->head.run_bound, 0, __ATOMIC_RELAXED);
-}
-
 static void disarm(neap_mutator *mutator) {
   __atomic_store_n(&mutator->head.run_bound, mutator->run_count, __ATOMIC_RELAXED);
 }
@@ -30,7 +26,7 @@ static void disarm(neap_mutator *mutator) {
 static void arm_all(const np_world *world) {
   for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
     if (mutator->state == NP_RUNNING)
-      arm(mutator);
+      np_world_arm(mutator);
 }
 
 static bool anyone_defers(const np_world *world) {
@@ -122,6 +118,25 @@ void np_world_thaw(neap_heap *heap) {
   end_attempt(heap, world->pause.purpose, world->stop_request_ns);
 }
 
+neap_mutator *np_world_drop_others(neap_heap *heap) {
+  np_world *world = &heap->world;
+  neap_mutator *dropped = NULL;
+  for (neap_mutator **link = &world->mutators, *mutator; (mutator = *link);) {
+    if (pthread_equal(mutator->thread, pthread_self())) {
+      mutator->thread_id = np_thread_id();
+      link = &mutator->next;
+    } else {
+      *link = mutator->next;
+      mutator->next = dropped;
+      dropped = mutator;
+    }
+  }
+  world->parked = 0;
+  np_condition_init(&world->resumed);
+  np_condition_init(&world->conducted);
+  return dropped;
+}
+
 /* With the lock held. Unlocks. */
 static void give_up(neap_heap *heap) {
   np_world *world = &heap->world;
@@ -129,7 +144,7 @@ static void give_up(neap_heap *heap) {
     if (mutator->state == NP_RUNNING && !mutator->holdout) {
       mutator->holdout = true;
       world->holdouts++;
-      arm(mutator);
+      np_world_arm(mutator);
     }
   NP_SET(world->obstructed, true);
   world->patience_ns = np_min(2 * world->patience_ns, MOST_PATIENCE);
@@ -159,7 +174,7 @@ static void start_running(np_world *world, neap_mutator *mutator) {
   world->running++;
   world->stirred = true;
   if (NP_GET(world->wanted))
-    arm(mutator);
+    np_world_arm(mutator);
   else
     disarm(mutator);
 }
@@ -209,7 +224,7 @@ static void stop_running(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
   show_up(world, mutator, false);
   mutator->state = NP_BLOCKED;
-  arm(mutator); /* sends any use of it to a slow path, where it is caught */
+  np_world_arm(mutator); /* sends any use of it to a slow path, where it is caught */
   if (--world->running == 0 && NP_GET(world->wanted))
     conduct(mutator->heap);
   else
@@ -295,7 +310,7 @@ void np_world_defer_end(neap_mutator *mutator) {
   NP_SET(mutator->deferring, false);
   /* A pause that this load misses was posted with the poll armed and not disarmed since. */
   if (NP_GET(mutator->heap->world.wanted))
-    arm(mutator);
+    np_world_arm(mutator);
 }
 
 void np_world_set_runs(neap_mutator *mutator, neap_run *runs, size_t count) {

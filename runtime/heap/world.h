@@ -62,6 +62,9 @@ void np_world_post(neap_heap *heap, const np_pause *pause);
 uint64_t np_world_pause(neap_heap *heap, const np_pause *pause);
 /* After a pause with no action, and with the world's lock held: resumes and unlocks. */
 void np_world_thaw(neap_heap *heap);
+/* In a forked child, before the thaw: forgets every mutator but those of the calling thread, and
+ * returns them, linked by `next`. */
+neap_mutator *np_world_drop_others(neap_heap *heap);
 /* Names the threads that have held up a pause for seconds, once. Call it now and then. */
 void np_world_complain(neap_heap *heap);
 
@@ -92,6 +95,11 @@ void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg)
 /* The outermost deferral. */
 void np_world_defer_begin(neap_mutator *mutator);
 void np_world_defer_end(neap_mutator *mutator);
+
+/* Sends the mutator's next poll to the slow path. */
+static inline void np_world_arm(neap_mutator *mutator) {
+  __atomic_store_n(&mutator->head.run_bound, 0, __ATOMIC_RELAXED);
+}
 
 /* Installs a larger array of runs. */
 void np_world_set_runs(neap_mutator *mutator, neap_run *runs, size_t count);

@@ -1,6 +1,7 @@
 #include "runtime/os/memory.h"
 
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -32,6 +33,17 @@ bool np_release_pages(void *start, size_t bytes) {
   char *first = (char *)start + lead;
   size_t whole = (bytes - lead) / page * page;
   return madvise(first, whole, MADV_DONTNEED) == 0;
+}
+
+bool np_release_and_zero(void *start, size_t bytes) {
+  if (!np_release_pages(start, bytes))
+    return false;
+  size_t page = np_page_size();
+  size_t lead = -(uintptr_t)start % page;
+  size_t trail = lead < bytes ? (bytes - lead) % page : bytes;
+  memset(start, 0, lead < bytes ? lead : 0);
+  memset((char *)start + bytes - trail, 0, trail);
+  return true;
 }
 
 void np_populate(void *start, size_t bytes) {

@@ -21,6 +21,9 @@ void np_unmap(void *start, size_t bytes);
  * writing to them. False if the kernel refuses, as it does for locked memory. */
 bool np_release_pages(void *start, size_t bytes);
 
+/* The same, and zeroes what the range holds of the pages at its ends. */
+bool np_release_and_zero(void *start, size_t bytes);
+
 /* Faults in a range that reads as zeros and that only the caller uses. An aligned NP_HUGE_PAGE gets
  * a huge page if the kernel has one. */
 void np_populate(void *start, size_t bytes);

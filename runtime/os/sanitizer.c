@@ -33,6 +33,10 @@ bool np_asan_fake_frame(void *fake_stack, void *address, void **low, void **high
   return asan_fake_frame(fake_stack, address, low, high) != NULL;
 }
 
+bool np_tsan_present(void) {
+  return tsan_release != NULL;
+}
+
 void np_tsan_release(void *token) {
   if (tsan_release)
     tsan_release(token);

@@ -14,6 +14,7 @@ void np_asan_unpoison(const void *start, size_t bytes);
 void *np_asan_fake_stack(void);
 bool np_asan_fake_frame(void *fake_stack, void *address, void **low, void **high);
 
+bool np_tsan_present(void);
 void np_tsan_release(void *token);
 void np_tsan_acquire(void *token);
 void np_tsan_write_range(void *start, size_t bytes);

@@ -108,6 +108,10 @@ NEAP_INLINE void *neap_load(const void *slot) {
   return __atomic_load_n(NEAP_CAST(void *const *, slot), __ATOMIC_ACQUIRE);
 }
 
+NEAP_INLINE uint64_t neap_load_word(const void *slot) {
+  return __atomic_load_n(NEAP_CAST(const uint64_t *, slot), __ATOMIC_ACQUIRE);
+}
+
 NEAP_INLINE void neap_keep_alive(const void *object) {
   __asm__ volatile("" : : "r"(object) : "memory");
 }

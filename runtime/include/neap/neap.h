@@ -130,6 +130,7 @@ NEAP_INLINE void neap_store(neap_mutator *mutator, void *slot, const void *point
 NEAP_INLINE void neap_store_word(neap_mutator *mutator, void *slot, uint64_t word);
 /* Acquire order, for slots that threads race on. */
 NEAP_INLINE void *neap_load(const void *slot);
+NEAP_INLINE uint64_t neap_load_word(const void *slot);
 NEAP_API bool neap_compare_exchange(neap_mutator *mutator, void *slot, void **expected,
                                     void *desired);
 /* memmove for memory with slots. Not for reading weak slots. */
@@ -142,6 +143,7 @@ NEAP_INLINE void neap_keep_alive(const void *object);
 /* NULL if memory is short. Any attached thread may free a handle. */
 NEAP_API neap_handle *neap_handle_new(neap_mutator *mutator, void *object);
 NEAP_API void *neap_handle_get(const neap_handle *handle);
+NEAP_API void neap_handle_set(neap_mutator *mutator, neap_handle *handle, void *object);
 NEAP_API void neap_handle_free(neap_mutator *mutator, neap_handle *handle);
 /* `visit` runs on any thread with the world stopped, and may call only neap_visit. */
 NEAP_API bool neap_roots_add(neap_mutator *mutator, void (*visit)(neap_visitor *, void *data),
@@ -161,6 +163,9 @@ NEAP_API void *neap_weak_load(neap_mutator *mutator, const void *slot);
 NEAP_API neap_ephemeron *neap_ephemeron_new(neap_mutator *mutator, void *key, void *value);
 NEAP_API void *neap_ephemeron_key(neap_mutator *mutator, neap_ephemeron *ephemeron);
 NEAP_API void *neap_ephemeron_value(neap_mutator *mutator, neap_ephemeron *ephemeron);
+/* For purging a table: unlike a read, these keep nothing alive. False may be about to turn true. */
+NEAP_API bool neap_weak_cleared(const void *slot);
+NEAP_API bool neap_ephemeron_cleared(const neap_ephemeron *ephemeron);
 /* Once unreachable, the object is kept and queued, once per add. False if memory is short. */
 NEAP_API bool neap_finalizer_add(neap_mutator *mutator, void *object);
 /* NULL when the queue is empty. */

@@ -1,0 +1,33 @@
+/* The reader that a pause does not stop: see sweeper/retire.h. */
+#include "runtime/heap/heap.h"
+#include "runtime/heap/probes.h"
+#include "runtime/os/rcu.h"
+
+static bool find_cell(const np_space *space, size_t offset, neap_cell *found) {
+  /* Pairs with np_directory_adopt, which fills in the descriptor first. */
+  const np_directory *directory =
+      atomic_load_explicit(&space->blocks[np_block_of(offset)].directory, memory_order_acquire);
+  if (!directory)
+    return false;
+  np_step(NP_STEP_INSPECT);
+  np_cell cell = np_cell_of(space, offset);
+  const np_block *block = &space->blocks[cell.block];
+  cell.cell = (uint32_t)np_min(cell.cell, block->cell_count - 1U); /* the slack at a block's end */
+  *found = (neap_cell){space->base + np_cell_offset(space, cell), block->cell_size,
+                       directory->type->name};
+  return true;
+}
+
+bool neap_inspect(neap_heap *heap, const void *address, void (*look)(const neap_cell *, void *data),
+                  void *data) {
+  size_t offset;
+  if (!np_decode(&heap->space.decoder, (uintptr_t)address, &offset))
+    return false;
+  neap_cell cell;
+  np_rcu_read_begin();
+  bool found = find_cell(&heap->space, offset, &cell);
+  if (found && look)
+    look(&cell, data);
+  np_rcu_read_end();
+  return found;
+}

@@ -1,0 +1,90 @@
+#include "collector/collector.h"
+
+#include "collector/condemn.h"
+#include "collector/control.h"
+#include "runtime/os/beacon.h"
+#include "runtime/os/clock.h"
+#include "runtime/os/report.h"
+#include "sweeper/sweep.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool start_thread(neap_heap *heap, neap_error *error) {
+  np_collector *collector = heap->collector;
+  np_lock(&collector->lock);
+  bool started =
+      np_thread_start(&collector->thread, "neap-collector", np_collector_main, heap, error);
+  np_unlock(&collector->lock);
+  return started;
+}
+
+bool np_collector_create(neap_heap *heap, neap_error *error) {
+  np_collector *collector = aligned_alloc(_Alignof(np_collector), sizeof *collector);
+  if (!collector)
+    return np_fail(error, ENOMEM, "no memory for the heap's collector");
+  memset(collector, 0, sizeof *collector);
+  heap->collector = collector;
+  const np_options *options = &heap->options;
+  np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit);
+  for (np_scope scope = 0; scope < NP_SCOPES; scope++)
+    np_tracer_init(&collector->tracers[scope], heap, &collector->chunks, scope);
+  np_finalizers_init(&collector->finalizers);
+  np_crew_init(&collector->crew, heap);
+  np_mutex_init(&collector->lock);
+  np_condition_init(&collector->summons);
+  np_condition_init(&collector->progress);
+  collector->pacer = np_pacer_new((np_pacer_settings){
+      options->heap_limit, options->heap_growth, options->generational, options->memory_saver});
+  collector->reducer = np_reducer_new(np_now());
+  collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
+  return !options->concurrent || start_thread(heap, error);
+}
+
+void np_collector_stop(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  if (!collector)
+    return;
+  np_lock(&collector->lock);
+  collector->stopping = true;
+  np_unlock(&collector->lock);
+  np_wake_all(&collector->summons);
+  np_thread_join(&collector->thread);
+  np_crew_dismiss(&collector->crew);
+  if (NP_GET(heap->types.any_destructors)) {
+    np_condemn(heap, NP_FULL, &heap->world.orphaned_young);
+    np_sweep(heap, NP_FULL);
+  }
+}
+
+void np_collector_free(neap_heap *heap) {
+  if (heap->collector)
+    np_beacon_close(heap->collector->finalizers.beacon);
+  free(heap->collector);
+}
+
+void np_collector_lock_for_fork(neap_heap *heap) {
+  np_crew_dismiss(&heap->collector->crew);
+  np_lock(&heap->collector->lock);
+  np_lock(&heap->collector->finalizers.lock);
+}
+
+void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) {
+  np_collector *collector = heap->collector;
+  bool restart = in_child && collector->thread.started;
+  if (in_child) {
+    np_finalizers *finalizers = &collector->finalizers;
+    np_beacon_unshare(finalizers->beacon);
+    np_beacon_set(finalizers->beacon, finalizers->queue.count > 0);
+    np_condition_init(&collector->summons);
+    np_condition_init(&collector->progress);
+    collector->thread.started = false;
+    collector->next_turn = collector->turn + 1;
+    collector->reducer_due_ns = heap->options.reducer ? 0 : NP_NEVER;
+  }
+  np_unlock(&collector->finalizers.lock);
+  np_unlock(&collector->lock);
+  if (restart) /* without it, the child's cycles stop the world */
+    (void)start_thread(heap, NULL);
+}

@@ -1,0 +1,60 @@
+/* The collector's state. */
+#ifndef NP_COLLECTOR_COLLECTOR_H
+#define NP_COLLECTOR_COLLECTOR_H
+
+#include "collector/crew.h"
+#include "collector/cycle.h"
+#include "collector/finalizers.h"
+#include "collector/pacer.h"
+#include "collector/reducer.h"
+#include "collector/tracer.h"
+#include "collector/weak.h"
+
+typedef struct np_collector {
+  np_tracer tracers[NP_SCOPES];
+  np_chunks chunks;
+  np_finalizers finalizers;
+  _Alignas(NP_CACHE_LINE) np_weak_phase weak;
+
+  /* Hints for mutators, who read them without the lock. */
+  _Atomic uint64_t look_at;        /* the pacer has nothing to say until this much is charged */
+  _Atomic uint64_t overdue_doomed; /* the sweeper's doomed_queued, at the latest snapshot */
+  _Atomic bool eden_may_be_wanted; /* for a full collection, between its slices */
+
+  /* Guards everything below but the last group. It may be taken in a pause, so nobody takes the
+   * world's lock while holding it. */
+  _Alignas(NP_CACHE_LINE) np_mutex lock;
+  np_condition summons;  /* for the thread */
+  np_condition progress; /* a cycle or a turn has ended */
+  np_thread thread;
+  bool stopping;
+  const char *wanted[NP_LEVELS]; /* the cause of a request at that level, or NULL */
+  bool queue_all_wanted;
+  uint64_t started, finished[NP_LEVELS]; /* tickets: see np_request */
+  uint64_t next_turn, turn; /* a fair lock: a cycle, a fork and a snapshot exclude one another */
+  np_pacer pacer;
+  uint64_t external_at_snapshot; /* external_added_bytes */
+  unsigned tight_collections;    /* in a row at the limit, that left almost no room */
+  np_reducer reducer;
+  uint64_t reducer_due_ns;
+
+  /* For whoever has the turn. */
+  np_cycle cycle;
+  bool squeezing; /* the last cycle was short of memory */
+  uint64_t pool_bytes;
+  np_crew crew;
+
+  uint64_t mutator_cpu_ns; /* under the world's lock */
+} np_collector;
+
+/* Starts the thread, unless concurrent=off. On failure, stopping and freeing are still due. */
+bool np_collector_create(neap_heap *heap, neap_error *error);
+/* With no mutator left: ends its threads, and dooms every object that has a destructor. */
+void np_collector_stop(neap_heap *heap);
+void np_collector_free(neap_heap *heap);
+
+/* Around a fork, with the turn held. */
+void np_collector_lock_for_fork(neap_heap *heap);
+void np_collector_unlock_after_fork(neap_heap *heap, bool in_child);
+
+#endif

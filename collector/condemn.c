@@ -1,0 +1,75 @@
+#include "collector/condemn.h"
+
+#include "collector/cards.h"
+#include "runtime/heap/heap.h"
+#include "runtime/heap/probes.h"
+
+#include <string.h>
+
+static void flag_condemned(const np_space *space, np_scope scope, np_block_index index) {
+  uint8_t *flags = space->condemned[scope] + index;
+  flags[0] = NP_CONDEMNED;
+  for (size_t i = 1; i < np_block_span(&space->blocks[index]); i++)
+    flags[i] = NP_CONDEMNED_TAIL;
+}
+
+/* The new cells are those that were free when the block was taken, up to the frontier. For an eden
+ * they stay white. */
+static uint64_t admit_new_cells(neap_heap *heap, np_scope scope, np_block_index index) {
+  const np_space *space = &heap->space;
+  np_block *block = &space->blocks[index];
+  _Atomic uint64_t *white = space->white[NP_EDEN] + np_bitmap_of(index);
+  uint64_t *allocated = space->allocated + np_bitmap_of(index);
+  size_t reached = block->reciprocal ? np_cell_at(block, block->frontier) : 1;
+  unsigned count = 0;
+  for (size_t word = 0, words = np_bitmap_words(block); word < words; word++) {
+    uint64_t cells = NP_GET(white[word]) & np_low_bits(np_excess(reached, word * 64));
+    NP_SET(white[word], scope == NP_EDEN ? cells : 0);
+    allocated[word] |= cells;
+    count += np_count_bits(cells);
+  }
+  block->live_cells += (uint16_t)count;
+  block->dirty = true;
+  if (block->fresh_cards)
+    memset(np_idle_cards(heap) + (size_t)index * NP_CARDS_PER_BLOCK, NP_CARD_CLEAN,
+           np_block_span(block) * NP_CARDS_PER_BLOCK);
+  return count * block->cell_size;
+}
+
+static void return_to_directory(neap_heap *heap, np_block_index index) {
+  np_block *block = &heap->space.blocks[index];
+  np_directory *directory = NP_GET(block->directory);
+  np_lock(&directory->lock);
+  block->state = NP_BLOCK_FULL;
+  np_directory_settle(heap, directory, index);
+  np_unlock(&directory->lock);
+}
+
+/* Only this thread writes live_cells, and a block that has any keeps its descriptor. */
+static void condemn_everything(const neap_heap *heap) {
+  const np_space *space = &heap->space;
+  for (np_block_index index = 1, end = NP_GET(heap->high_water); index < end; index++) {
+    const np_block *block = &space->blocks[index];
+    if (block->live_cells == 0)
+      continue;
+    size_t bitmap = np_bitmap_of(index);
+    for (size_t word = bitmap, stop = bitmap + np_bitmap_words(block); word < stop; word++)
+      NP_SET(space->white[NP_FULL][word], space->allocated[word]);
+    flag_condemned(space, NP_FULL, index);
+  }
+}
+
+uint64_t np_condemn(neap_heap *heap, np_scope scope, np_block_list *young) {
+  uint64_t bytes = 0;
+  for (np_block_index index; (index = np_list_pop(heap->space.blocks, young));) {
+    np_step(NP_STEP_CONDEMN);
+    bytes += admit_new_cells(heap, scope, index);
+    if (scope == NP_EDEN)
+      flag_condemned(&heap->space, NP_EDEN, index);
+    else
+      return_to_directory(heap, index);
+  }
+  if (scope == NP_FULL)
+    condemn_everything(heap);
+  return bytes;
+}

@@ -1,0 +1,51 @@
+#include "collector/crew.h"
+
+#include "collector/collector.h"
+#include "runtime/heap/probes.h"
+#include "runtime/os/limits.h"
+
+/* A member hands its work back after each slice, so the collector never waits long for it. */
+enum { SLICE = 256 * 1024, MOST_BY_DEFAULT = 8 };
+
+static bool mark_a_slice(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  np_marker marker;
+  if (!np_marker_join(&marker, &collector->tracers[NP_EDEN], true) &&
+      !np_marker_join(&marker, &collector->tracers[NP_FULL], true))
+    return false;
+  NP_ADD(collector->crew.working, 1);
+  np_step(NP_STEP_MARK_SLICE);
+  np_marker_work(&marker, SLICE);
+  np_marker_leave(&marker);
+  NP_SUB(collector->crew.working, 1);
+  return true;
+}
+
+void np_crew_init(np_crew *crew, const neap_heap *heap) {
+  uint64_t markers = heap->options.markers;
+  if (markers == 0) /* half of the processors are left to the program */
+    markers = np_min(np_max(np_cpu_count() / 2, 1), MOST_BY_DEFAULT);
+  /* Trace callbacks were not written to run on several threads at once. */
+  crew->size = heap->options.concurrent && !heap->no_barriers ? markers - 1 : 0;
+}
+
+void np_crew_call(np_crew *crew, neap_heap *heap) {
+  if (NP_GET(crew->working) >= crew->size)
+    return;
+  size_t index = crew->next++ % crew->size;
+  if (index >= crew->started) {
+    np_worker *member = &crew->members[crew->started];
+    np_worker_init(member, "neap-marker", mark_a_slice, heap);
+    if (!np_worker_start(member, NULL)) {
+      crew->size = crew->started;
+      return;
+    }
+    index = crew->started++;
+  }
+  np_worker_poke(&crew->members[index]);
+}
+
+void np_crew_dismiss(np_crew *crew) {
+  while (crew->started > 0)
+    np_worker_stop(&crew->members[--crew->started]);
+}

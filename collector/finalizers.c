@@ -1,0 +1,44 @@
+#include "collector/finalizers.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/os/beacon.h"
+
+void np_finalizers_init(np_finalizers *finalizers) {
+  np_mutex_init(&finalizers->lock);
+  finalizers->beacon = -1;
+}
+
+np_handle_list np_finalizers_take(const np_stopped_world *stopped, np_finalizers *finalizers,
+                                  np_scope scope) {
+  (void)stopped; /* only running mutators add, so the lock is not needed */
+  np_handle_list watched = {0};
+  if (scope == NP_FULL)
+    np_handle_splice(&watched, &finalizers->old);
+  np_handle_splice(&watched, &finalizers->added);
+  return watched;
+}
+
+np_handle_list np_finalizers_choose(np_finalizers *finalizers, np_handle_list *watched, bool all,
+                                    np_marker *marker) {
+  const np_tracer *tracer = marker->tracer;
+  np_handle_list dead = {0};
+  for (neap_handle *handle; (handle = np_handle_pop(watched));) {
+    bool due = all || np_is_white(&tracer->heap->space, tracer->scope, NP_GET(handle->word));
+    np_handle_append(due ? &dead : &finalizers->old, handle, NP_HANDLE_WATCHED);
+  }
+  np_handle_list chosen = {0};
+  for (neap_handle *handle; (handle = np_handle_pop(&dead));) {
+    np_visit_word(&marker->visitor, NP_GET(handle->word));
+    np_handle_append(&chosen, handle, NP_HANDLE_STRONG);
+  }
+  return chosen;
+}
+
+void np_finalizers_enqueue(np_finalizers *finalizers, np_handle_list *chosen) {
+  if (chosen->count == 0)
+    return;
+  np_lock(&finalizers->lock);
+  np_handle_splice(&finalizers->queue, chosen);
+  np_beacon_set(finalizers->beacon, true);
+  np_unlock(&finalizers->lock);
+}

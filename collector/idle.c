@@ -1,0 +1,73 @@
+#include "collector/idle.h"
+
+#include "collector/collector.h"
+#include "runtime/os/clock.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/report.h"
+
+static void wake_reducer(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  np_lock(&collector->lock);
+  collector->reducer_due_ns = 0;
+  np_unlock(&collector->lock);
+  np_wake_all(&collector->summons);
+}
+
+/* Counts a thread's time only between two looks that both found it outside neap_blocking. */
+static uint64_t cpu_since_last_look(neap_mutator *mutator) {
+  uint64_t before = mutator->cpu_time_ns;
+  mutator->cpu_time_ns = mutator->state == NP_BLOCKED ? 0 : np_thread_cpu_time(mutator->thread);
+  return before ? np_excess(mutator->cpu_time_ns, before) : 0;
+}
+
+static np_reducer_sample take_sample(neap_heap *heap) {
+  np_world *world = &heap->world;
+  np_lock(&world->lock);
+  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
+    heap->collector->mutator_cpu_ns += cpu_since_last_look(mutator);
+  np_reducer_sample sample = {np_now(), NP_GET(heap->counters.charged_bytes),
+                              heap->collector->mutator_cpu_ns,
+                              NP_GET(heap->counters.full_collections), world->stirred};
+  if (!world->stirred)
+    world->on_stir = wake_reducer;
+  np_unlock(&world->lock);
+  return sample;
+}
+
+static void log_decision(const np_reducer_decision *decision) {
+  static const char *const actions[] = {"wait", "full collection", "reduce"};
+  np_log("reducer: %s (%s): allocating %.2f MiB/s, mutators at %.0f%% of a core, utilisation %.4f",
+         actions[decision->action], decision->reason, decision->bytes_per_second / (double)NP_MIB,
+         100 * decision->cpu_share, decision->utilisation);
+}
+
+np_reducer_decision np_idle_look(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  collector->reducer_due_ns = NP_NEVER;
+  np_unlock(&collector->lock);
+  np_reducer_sample sample = take_sample(heap);
+  np_lock(&collector->lock);
+  if (sample.now_ns < collector->reducer.window.now_ns) /* another neap_idle overtook this one */
+    sample = collector->reducer.window;
+  np_reducer_decision decision = np_reducer_look(&collector->reducer, sample);
+  collector->reducer_due_ns = np_min(collector->reducer_due_ns, decision.next_look_ns);
+  if (decision.action != NP_LEAVE_ALONE)
+    collector->wanted[decision.action == NP_REDUCE_NOW ? NP_LEVEL_REDUCE : NP_LEVEL_FULL] =
+        decision.reason;
+  if (decision.reason && heap->options.log & NP_LOG_REDUCER) {
+    np_unlock(&collector->lock);
+    log_decision(&decision);
+    np_lock(&collector->lock);
+  }
+  return decision;
+}
+
+void np_idle_note_cycle(const np_cycle *cycle) {
+  np_collector *collector = cycle->heap->collector;
+  uint64_t now_ns = np_now();
+  if (cycle->level == NP_LEVEL_REDUCE)
+    np_reducer_reduced(&collector->reducer, now_ns, cycle->charged_bytes, cycle->survived_bytes,
+                       cycle->cpu_ns);
+  if (cycle->heap->options.reducer)
+    collector->reducer_due_ns = np_min(collector->reducer_due_ns, now_ns + NP_REDUCER_TICK_NS);
+}

@@ -1,0 +1,268 @@
+#include "collector/marker.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/heap/objects.h"
+
+#include <string.h>
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+enum {
+  PIECE_WORDS = 64,
+  PREFETCHED = 8, /* entries whose memory is on its way */
+  /* Above this depth there may be no room for a piece's targets, and then the prefetched entries.
+   */
+  DEEPEST = NP_MARKER_ENTRIES - 2 * PIECE_WORDS - 1 - PREFETCHED,
+  LEAST_COST = 16
+};
+
+/* What the inner loop needs, copied so that it can stay in registers across atomic operations. */
+typedef struct {
+  np_decoder decoder;
+  const uint8_t *condemned;
+  np_block *blocks;
+  _Atomic uint64_t *white;
+  np_scope scope;
+  np_entry *top;
+  uint64_t marked_bytes;
+} registers;
+
+ALWAYS_INLINE registers load_registers(np_marker *marker) {
+  const np_space *space = &marker->tracer->heap->space;
+  np_scope scope = marker->tracer->scope;
+  return (registers){
+      space->decoder, space->condemned[scope],       space->blocks,       space->white[scope],
+      scope,          marker->stack + marker->depth, marker->marked_bytes};
+}
+
+ALWAYS_INLINE void save_registers(np_marker *marker, const registers *state) {
+  marker->depth = (size_t)(state->top - marker->stack);
+  marker->marked_bytes = state->marked_bytes;
+}
+
+/* Pushes at most two entries. */
+ALWAYS_INLINE void shade(registers *state, size_t offset) {
+  size_t index = offset >> NP_BLOCK_SHIFT;
+  uint8_t condemned = state->condemned[index];
+  if (condemned != NP_CONDEMNED) {
+    if (__builtin_expect(condemned == NP_NOT_CONDEMNED, 1))
+      return;
+    index = state->blocks[index].head;
+  }
+  np_block *block = &state->blocks[index];
+  size_t cell = np_cell_at(block, offset % NP_BLOCK_SIZE);
+  _Atomic uint64_t *white = &state->white[index * NP_BITMAP_WORDS + cell / 64];
+  uint64_t bit = np_bit(cell);
+  /* Sequentially consistent with has_waiters: see ephemerons.h. */
+  if (!(NP_GET(*white) & bit) || !(atomic_fetch_and(white, ~bit) & bit))
+    return;
+  size_t start = (index << NP_BLOCK_SHIFT) + cell * block->cell_size;
+  state->marked_bytes += block->cell_size;
+  if (__builtin_expect(atomic_load(&block->has_waiters[state->scope]), 0))
+    *state->top++ = np_entry_of(start, NP_ENTRY_KEY);
+  *state->top = np_entry_of(start, NP_ENTRY_CELL);
+  state->top += block->scan_method != NP_SCAN_NOTHING;
+}
+
+ALWAYS_INLINE void shade_slots(registers *state, const uint64_t *words, uint64_t mask) {
+  for (; mask; mask &= mask - 1) {
+    size_t offset;
+    if (np_decode(&state->decoder, np_slot_read(words + np_lowest_bit(mask)), &offset))
+      shade(state, offset);
+  }
+}
+
+/* Hands over the oldest entries, which tend to stand for the most work. Without a chunk to put them
+ * in, keeps them unless it `must`. */
+static void share(np_marker *marker, size_t count, bool must) {
+  np_tracer *tracer = marker->tracer;
+  np_chunk *chunk = np_chunk_take(tracer->chunks);
+  if (chunk) {
+    chunk->count = count;
+    memcpy(chunk->entries, marker->stack, count * sizeof(np_entry));
+    np_tracer_publish(tracer, chunk);
+  } else if (must) {
+    for (size_t i = 0; i < count; i++)
+      np_tracer_overflow(tracer, marker->stack[i]);
+  } else {
+    return;
+  }
+  marker->depth -= count;
+  memmove(marker->stack, marker->stack + count, marker->depth * sizeof(np_entry));
+}
+
+static void make_room(np_marker *marker) {
+  if (marker->depth > DEEPEST)
+    share(marker, NP_CHUNK_ENTRIES, true);
+}
+
+void np_marker_push(np_marker *marker, np_entry entry) {
+  make_room(marker);
+  marker->stack[marker->depth++] = entry;
+}
+
+static void shade_found(neap_visitor *visitor, size_t offset) {
+  np_marker *marker = (np_marker *)visitor;
+  make_room(marker);
+  registers state = load_registers(marker);
+  shade(&state, offset);
+  save_registers(marker, &state);
+}
+
+/* Returns its cost. A resumed stack was a root at the snapshot, or was logged when it was resumed.
+ */
+static size_t scan_stack(np_marker *marker, np_stack_object *stack) {
+  const np_tracer *tracer = marker->tracer;
+  size_t words = 0;
+  np_visit_word(&marker->visitor, np_slot_read(&stack->object));
+  np_stack_lock(stack);
+  if (!stack->resumed && stack->scanned_epoch[tracer->scope] != tracer->epoch) {
+    stack->scanned_epoch[tracer->scope] = tracer->epoch;
+    words = np_stack_words(stack);
+    np_stack_visit(stack, &marker->visitor);
+  }
+  np_stack_unlock(stack);
+  return words * 8;
+}
+
+static void scan_layout(np_marker *marker, const np_layout *layout, const uint64_t *object,
+                        size_t first, size_t end) {
+  for (size_t word = first; word < end; word += PIECE_WORDS) {
+    make_room(marker);
+    registers state = load_registers(marker);
+    shade_slots(&state, object + word, np_layout_mask(layout, word) & np_low_bits(end - word));
+    save_registers(marker, &state);
+  }
+}
+
+static size_t slot_words(const np_block *block, const np_layout *layout) {
+  return layout->tail ? block->cell_size / 8 : layout->fixed_bits;
+}
+
+static size_t scan_special(np_marker *marker, const np_block *block, uint64_t *object) {
+  const neap_type *type = np_block_type(block);
+  if (type->kind == NP_STACK)
+    return scan_stack(marker, (np_stack_object *)object);
+  if (type->kind == NP_EPHEMERON) {
+    np_ephemeron_scan(marker, (neap_ephemeron *)object);
+  } else {
+    scan_layout(marker, &type->strong, object, 0, slot_words(block, &type->strong));
+    type->trace(object, &marker->visitor, type->data);
+  }
+  return block->cell_size;
+}
+
+void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, size_t first,
+                    size_t end) {
+  if (block->scan_method == NP_SCAN_SPECIAL)
+    scan_special(marker, block, object);
+  else if (block->scan_method != NP_SCAN_NOTHING)
+    scan_layout(marker, &np_block_type(block)->strong, object, first, end);
+}
+
+/* Everything but a short cell. Returns its cost. */
+static size_t process_rare(np_marker *marker, np_entry entry) {
+  const np_space *space = &marker->tracer->heap->space;
+  size_t offset = np_entry_offset(entry);
+  if (np_entry_kind_of(entry) == NP_ENTRY_RAW) {
+    shade_found(&marker->visitor, offset);
+    return LEAST_COST;
+  }
+  if (np_entry_kind_of(entry) == NP_ENTRY_KEY)
+    return LEAST_COST * (1 + np_ephemerons_wake(marker, offset));
+
+  np_cell cell = np_cell_of(space, offset);
+  const np_block *block = &space->blocks[cell.block];
+  size_t start = np_cell_offset(space, cell);
+  uint64_t *object = (void *)(space->base + start);
+  if (block->scan_method == NP_SCAN_SPECIAL)
+    return LEAST_COST + scan_special(marker, block, object);
+  const np_layout *layout = &np_block_type(block)->strong;
+  size_t first = (offset - start) / 8;
+  size_t end = np_min(first + PIECE_WORDS, slot_words(block, layout));
+  if (end < slot_words(block, layout))
+    np_marker_push(marker, np_entry_of(start + end * 8, NP_ENTRY_PIECE));
+  scan_layout(marker, layout, object, first, end);
+  return (end - first) * 8;
+}
+
+/* Works through the marker's own stack. Returns the cost. */
+static size_t drain(np_marker *marker, size_t budget) {
+  registers state = load_registers(marker);
+  const char *base = (const char *)state.decoder.base;
+  np_entry queue[PREFETCHED];
+  size_t added = 0;
+  size_t taken = 0;
+  size_t cost = 0;
+  while (cost < budget) {
+    while (added - taken < PREFETCHED && state.top != marker->stack) {
+      np_entry next = *--state.top;
+      __builtin_prefetch(base + np_entry_offset(next));
+      queue[added++ % PREFETCHED] = next;
+    }
+    if (taken == added)
+      break;
+    np_entry entry = queue[taken++ % PREFETCHED];
+    size_t offset = np_entry_offset(entry);
+    const np_block *block = &state.blocks[np_block_of(offset)];
+    if (__builtin_expect(
+            np_entry_kind_of(entry) == NP_ENTRY_CELL && block->scan_method == NP_SCAN_MASK, 1)) {
+      if (__builtin_expect(state.top > marker->stack + DEEPEST, 0)) {
+        save_registers(marker, &state);
+        make_room(marker);
+        state.top = marker->stack + marker->depth;
+      }
+      cost += LEAST_COST + np_highest_bit(block->slot_mask | 1) * 8;
+      shade_slots(&state, (const void *)(base + offset), block->slot_mask);
+    } else {
+      save_registers(marker, &state);
+      cost += process_rare(marker, entry);
+      state.top = marker->stack + marker->depth;
+      state.marked_bytes = marker->marked_bytes;
+    }
+  }
+  while (added != taken)
+    *state.top++ = queue[--added % PREFETCHED];
+  save_registers(marker, &state);
+  return cost;
+}
+
+static bool take_shared(np_marker *marker) {
+  np_chunk *chunk = np_tracer_take(marker->tracer);
+  if (!chunk)
+    return false;
+  marker->depth = chunk->count;
+  memcpy(marker->stack, chunk->entries, chunk->count * sizeof(np_entry));
+  np_chunk_give(marker->tracer->chunks, chunk);
+  return true;
+}
+
+static void report_progress(np_marker *marker) {
+  NP_ADD(marker->tracer->marked_bytes, marker->marked_bytes);
+  marker->marked_bytes = 0;
+}
+
+bool np_marker_work(np_marker *marker, size_t budget) {
+  size_t cost = 0;
+  while (cost < budget && (marker->depth > 0 || take_shared(marker)))
+    cost += drain(marker, budget - cost);
+  report_progress(marker);
+  if (marker->depth > 1 && !NP_GET(marker->tracer->grey))
+    share(marker, np_min(marker->depth / 2, NP_CHUNK_ENTRIES), false);
+  return cost >= budget;
+}
+
+bool np_marker_join(np_marker *marker, np_tracer *tracer, bool helper) {
+  marker->visitor = (neap_visitor){.decoder = &tracer->heap->space.decoder, .found = shade_found};
+  marker->tracer = tracer;
+  marker->marked_bytes = 0;
+  marker->depth = 0;
+  return np_tracer_join(tracer, helper);
+}
+
+void np_marker_leave(np_marker *marker) {
+  while (marker->depth > 0)
+    share(marker, np_min(marker->depth, NP_CHUNK_ENTRIES), true);
+  report_progress(marker);
+  np_tracer_leave(marker->tracer);
+}

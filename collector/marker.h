@@ -1,0 +1,35 @@
+/* One thread's part in marking. Nothing here recurses, and no step is longer than one stack or 64
+ * words of an object.
+ *
+ * A word is validated by its block's `condemned` byte and then by its cell's white bit. A condemned
+ * block cannot be retired or retyped before its sweep, so the marker never reads a descriptor that
+ * a mutator is writing, whatever the word is. */
+#ifndef NP_COLLECTOR_MARKER_H
+#define NP_COLLECTOR_MARKER_H
+
+#include "collector/tracer.h"
+#include "runtime/heap/roots.h"
+
+enum { NP_MARKER_ENTRIES = 512 };
+
+typedef struct np_marker {
+  neap_visitor visitor; /* shades each word that it is shown */
+  np_tracer *tracer;
+  uint64_t marked_bytes; /* not added to the tracer's yet */
+  size_t depth;
+  np_entry stack[NP_MARKER_ENTRIES];
+} np_marker;
+
+/* See np_tracer_join. */
+bool np_marker_join(np_marker *marker, np_tracer *tracer, bool helper);
+/* Hands back the work that it holds. */
+void np_marker_leave(np_marker *marker);
+
+/* Scans about `budget` bytes, of its own work and then of the shared. False if it ran out. */
+bool np_marker_work(np_marker *marker, size_t budget);
+void np_marker_push(np_marker *marker, np_entry entry);
+/* Shades the targets of an object's words from `first` up to `end`. */
+void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, size_t first,
+                    size_t end);
+
+#endif

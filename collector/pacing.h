@@ -1,0 +1,22 @@
+/* Connects the pacer to a heap, and slows down the mutators that it finds ahead. */
+#ifndef NP_COLLECTOR_PACING_H
+#define NP_COLLECTOR_PACING_H
+
+#include "collector/cycle.h"
+#include "collector/pacer.h"
+
+/* With the collector's lock held. */
+np_verdict np_pacing_judge(const neap_heap *heap);
+/* After the snapshot. */
+void np_pacing_begin(np_cycle *cycle);
+/* After the sweep, outside any pause. Returns how many bytes the pool should keep. */
+uint64_t np_pacing_end(const np_cycle *cycle);
+
+/* A safepoint, for a mutator that has just been charged `bytes`: starts a cycle if one is due, and
+ * marks or waits a little if collection is behind. Inside a deferral the bytes are owed instead. */
+void np_pace(neap_mutator *mutator, uint64_t bytes);
+/* A safepoint, for one that is adding `bytes` that destructors will have to free: waits for at
+ * least as much of their work, if they are more than a cycle behind. */
+void np_pace_destructors(neap_mutator *mutator, uint64_t bytes);
+
+#endif

@@ -1,0 +1,86 @@
+#include "collector/weak.h"
+
+#include "collector/barrier.h"
+#include "collector/cards.h"
+#include "runtime/os/clock.h"
+
+typedef struct {
+  const np_space *space;
+  np_scope scope;
+} clearing;
+
+static void clear_if_dead(void *context, uint64_t *slot) {
+  const clearing *pass = context;
+  uint64_t word = np_slot_read(slot);
+  /* If a mutator stores first, what it stores is alive. */
+  if (np_is_white(pass->space, pass->scope, word))
+    atomic_compare_exchange_strong((_Atomic uint64_t *)slot, &word, 0);
+}
+
+static void clear_words(void *context, const np_block *block, uint64_t *object, size_t first,
+                        size_t end) {
+  np_layout_each(&np_block_type(block)->weak, object, first, end, clear_if_dead, context);
+}
+
+static void clear_block(clearing *pass, np_block_index index) {
+  const np_block *block = &pass->space->blocks[index];
+  if (!np_layout_has_slots(&np_block_type(block)->weak))
+    return;
+  np_step(NP_STEP_CLEAR_WEAK);
+  char *start = np_block_start(pass->space, index);
+  for (size_t cell = 0; cell < block->cell_count; cell++)
+    if (np_bit_test(pass->space->allocated + np_bitmap_of(index), cell))
+      clear_words(pass, block, (void *)(start + cell * block->cell_size), 0, block->cell_size / 8);
+}
+
+void np_weak_clear_slots(neap_heap *heap, np_scope scope) {
+  if (!NP_GET(heap->types.any_weak))
+    return;
+  clearing pass = {&heap->space, scope};
+  np_block_index end = NP_GET(heap->high_water);
+  for (np_block_index index = 0;
+       (index = np_next_block_with(heap->space.condemned[scope], NP_CONDEMNED, index + 1, end));)
+    clear_block(&pass, index);
+  if (scope == NP_EDEN)
+    np_cards_drain(heap, false, clear_words, &pass);
+}
+
+static uint64_t read_while_clearing(const np_space *space, np_scope scope, const uint64_t *slot) {
+  for (;;) {
+    uint64_t word = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    np_step(NP_STEP_WEAK_READ);
+    bool dead = np_is_white(space, scope, word);
+    if (__atomic_load_n(slot, __ATOMIC_ACQUIRE) == word)
+      return dead ? 0 : word;
+  }
+}
+
+uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot) {
+  const neap_heap *heap = mutator->heap;
+  const np_weak_phase *phase = &heap->collector->weak;
+  np_scope scope = 0;
+  while (scope < NP_SCOPES && !atomic_load_explicit(&phase->clearing[scope], memory_order_acquire))
+    scope++;
+  uint64_t word = scope < NP_SCOPES ? read_while_clearing(&heap->space, scope, slot)
+                                    : __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+  np_log_word(mutator, word);
+  return word;
+}
+
+uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemeron,
+                           const uint64_t *field) {
+  const np_weak_phase *phase = &mutator->heap->collector->weak;
+  uint64_t resolving = atomic_load_explicit(&phase->resolving_epoch, memory_order_acquire);
+  if (resolving && NP_GET(ephemeron->waited_epoch) == resolving) {
+    if (!phase->may_revive)
+      return 0;
+    /* This is no safepoint, but the collector needs no pause to finish. */
+    uint64_t start_ns = np_now();
+    while (atomic_load_explicit(&phase->resolving_epoch, memory_order_acquire))
+      np_yield();
+    np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "revival", start_ns);
+  }
+  uint64_t word = np_slot_read(field);
+  np_log_word(mutator, word);
+  return word;
+}

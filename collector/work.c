@@ -1,0 +1,42 @@
+#include "collector/work.h"
+
+#include "runtime/os/memory.h"
+
+/* A root that fits in no chunk keeps its whole block alive, so the roots of a few threads must. */
+enum { LEAST_CHUNKS = 4 };
+
+void np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit) {
+  np_mutex_init(&chunks->lock);
+  chunks->arena = (void *)space->work_arena;
+  uint64_t bytes = limit ? np_min(limit, space->work_arena_size) : space->work_arena_size;
+  chunks->capacity = np_max(bytes / sizeof(np_chunk), LEAST_CHUNKS);
+}
+
+np_chunk *np_chunk_take(np_chunks *chunks) {
+  np_lock(&chunks->lock);
+  np_chunk *chunk = chunks->free;
+  if (chunk)
+    chunks->free = chunk->next;
+  else if (chunks->carved < chunks->capacity)
+    chunk = &chunks->arena[chunks->carved++];
+  np_unlock(&chunks->lock);
+  if (chunk)
+    chunk->count = 0;
+  return chunk;
+}
+
+void np_chunk_give(np_chunks *chunks, np_chunk *chunk) {
+  np_lock(&chunks->lock);
+  chunk->next = chunks->free;
+  chunks->free = chunk;
+  np_unlock(&chunks->lock);
+}
+
+void np_chunks_release(np_chunks *chunks) {
+  np_lock(&chunks->lock);
+  size_t bytes = chunks->carved * sizeof(np_chunk);
+  chunks->free = NULL;
+  chunks->carved = 0;
+  np_unlock(&chunks->lock);
+  (void)np_release_pages(chunks->arena, bytes);
+}

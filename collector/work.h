@@ -1,0 +1,52 @@
+/* Marking work: entries, in chunks that threads hand to one another. The chunks come from the
+ * heap's own reservation, so marking never calls malloc. */
+#ifndef NP_COLLECTOR_WORK_H
+#define NP_COLLECTOR_WORK_H
+
+#include "runtime/heap/space.h"
+
+typedef enum {
+  NP_ENTRY_CELL,  /* the start of a marked cell that is still to be scanned */
+  NP_ENTRY_PIECE, /* the place at which the scan of a long cell goes on */
+  NP_ENTRY_RAW,   /* a root or an overwritten word, not validated yet */
+  NP_ENTRY_KEY    /* the start of a marked cell that ephemerons may be waiting for */
+} np_entry_kind;
+
+/* An offset and a kind. */
+typedef uint64_t np_entry;
+
+static inline np_entry np_entry_of(size_t offset, np_entry_kind kind) {
+  return offset << 2 | kind;
+}
+
+static inline size_t np_entry_offset(np_entry entry) {
+  return entry >> 2;
+}
+
+static inline np_entry_kind np_entry_kind_of(np_entry entry) {
+  return (np_entry_kind)(entry & 3);
+}
+
+enum { NP_CHUNK_ENTRIES = 254 };
+
+typedef struct np_chunk {
+  struct np_chunk *next;
+  size_t count;
+  np_entry entries[NP_CHUNK_ENTRIES];
+} np_chunk;
+
+typedef struct {
+  np_mutex lock; /* guards `free` and `carved` */
+  np_chunk *arena, *free;
+  size_t carved, capacity; /* chunks */
+} np_chunks;
+
+/* `limit` is in bytes; 0 for as many as the space has room for. */
+void np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit);
+/* Empty; or NULL at the limit. */
+np_chunk *np_chunk_take(np_chunks *chunks);
+void np_chunk_give(np_chunks *chunks, np_chunk *chunk);
+/* Gives the pages back. No scope is marking. */
+void np_chunks_release(np_chunks *chunks);
+
+#endif

@@ -1,0 +1,149 @@
+/* The allocation slow path. Every safepoint in it comes before the cell is taken, because the
+ * caller may fill the new object with plain stores. */
+#include "collector/control.h"
+#include "collector/pacing.h"
+#include "runtime/api/exhaustion.h"
+#include "runtime/api/runs.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/report.h"
+#include "runtime/os/sanitizer.h"
+#include "sweeper/sweeper.h"
+
+#include <string.h>
+
+#define CHARGE_BATCH (NP_BLOCK_SIZE / 2)
+#define MOST_FRESH_CARDS_FOR (4 * NP_MIB)
+#define TOLERATED_UNSWEPT NP_MIB
+
+enum { FORCED_CYCLES_PER_FULL = 8 };
+
+static void pace(neap_mutator *mutator, const neap_type *type, uint64_t bytes) {
+  np_pace(mutator, bytes);
+  if (type->destroy && NP_GET(mutator->heap->counters.unswept_bytes) > TOLERATED_UNSWEPT)
+    np_pace_destructors(mutator, bytes);
+}
+
+static void charge_small_cells(neap_mutator *mutator, const neap_type *type) {
+  uint64_t bytes = mutator->uncounted_bytes;
+  if (bytes < CHARGE_BATCH)
+    return;
+  np_mutator_count(mutator);
+  pace(mutator, type, bytes);
+}
+
+static void freshen_cards(const neap_heap *heap, const neap_type *type, np_block_index index) {
+  np_block *block = &heap->space.blocks[index];
+  block->fresh_cards &= (np_type_is_traced(type) || np_layout_has_slots(&type->weak)) &&
+                        block->cell_size <= MOST_FRESH_CARDS_FOR && !heap->no_barriers;
+  if (block->fresh_cards)
+    memset(heap->space.cards[heap->epoch % 2] + (size_t)index * NP_CARDS_PER_BLOCK, NP_CARD_FRESH,
+           np_block_span(block) * NP_CARDS_PER_BLOCK);
+}
+
+/* 0 at the heap limit. */
+static np_block_index take_block(neap_mutator *mutator, np_directory *directory, size_t cell_size) {
+  neap_heap *heap = mutator->heap;
+  bool busy;
+  bool chores = false;
+  np_block_index index = np_directory_take(heap, directory, &busy);
+  if (!index) {
+    index = np_pool_take(heap, np_divide_up(cell_size, NP_BLOCK_SIZE), busy, &chores);
+    if (!index)
+      return 0;
+    np_directory_adopt(heap, directory, index, cell_size);
+  }
+  np_list_push(heap->space.blocks, &mutator->young, index);
+  freshen_cards(heap, directory->type, index);
+  if (chores)
+    np_worker_poke(&heap->sweeper->releaser);
+  return index;
+}
+
+static void *take_cell(neap_run *run) {
+  char *cell = run->cursor;
+  run->cursor += run->cell_size;
+  return cell;
+}
+
+static bool has_cell(neap_mutator *mutator, neap_run *run, const neap_type *type) {
+  return run->cursor != run->limit || (run->block && np_run_advance(mutator, run, type));
+}
+
+static void *allocate_small(neap_mutator *mutator, const neap_type *type, size_t index) {
+  np_directory *directory = np_directory_of(type, index - type->head.run);
+  if (!directory || !np_runs_reserve(mutator, index))
+    return NULL;
+  np_remedies tried = {0};
+  while (!has_cell(mutator, &mutator->head.runs[index], type)) {
+    charge_small_cells(mutator, type);
+    np_block_index block = take_block(mutator, directory, directory->cell_size);
+    if (block)
+      np_run_open(mutator, index, block);
+    else if (!np_make_room(mutator, directory->cell_size, &tried))
+      return NULL;
+  }
+  return take_cell(&mutator->head.runs[index]);
+}
+
+static void zero_large(const np_space *space, np_block_index index, size_t bytes) {
+  for (size_t at = 0; at < bytes;) {
+    size_t end = at;
+    while (end < bytes && space->blocks[index + np_block_of(end)].dirty)
+      end = np_min(end + NP_BLOCK_SIZE, bytes);
+    memset(np_block_start(space, index) + at, 0, end - at);
+    at = end + NP_BLOCK_SIZE;
+  }
+}
+
+static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t bytes) {
+  neap_heap *heap = mutator->heap;
+  np_directory *directory = np_directory_of(type, type->run_count);
+  if (!directory || bytes > heap->options.heap_limit)
+    return NULL;
+  size_t cell_size = np_round_up(bytes, NP_GRANULE);
+  size_t footprint = np_round_up(bytes, NP_BLOCK_SIZE);
+  pace(mutator, type, footprint);
+  np_remedies tried = {0};
+  np_block_index index;
+  while (!(index = take_block(mutator, directory, cell_size)))
+    if (!np_make_room(mutator, bytes, &tried))
+      return NULL;
+  NP_ADD(heap->counters.allocated_bytes, cell_size);
+  NP_ADD(heap->counters.charged_bytes, footprint);
+  char *object = np_block_start(&heap->space, index);
+  np_asan_unpoison(object, cell_size);
+  if (!type->no_zeroing)
+    zero_large(&heap->space, index, cell_size);
+  return object;
+}
+
+static void collect_every_nth(neap_mutator *mutator) {
+  uint64_t every = mutator->heap->options.collect_every;
+  uint64_t count = NP_ADD(mutator->heap->counters.allocations, 1) + 1;
+  if (count % every == 0)
+    np_collect(mutator, count / every % FORCED_CYCLES_PER_FULL ? NP_LEVEL_EDEN : NP_LEVEL_FULL,
+               "collect-every");
+}
+
+void *neap_alloc_slow(neap_mutator *mutator, const neap_type *type, size_t count) {
+  const neap_type_head *head = &type->head;
+  size_t bytes;
+  if (__builtin_mul_overflow(count, head->element_size, &bytes) ||
+      __builtin_add_overflow(bytes, head->size, &bytes))
+    return NULL;
+  size_t index = bytes > NP_MAX_SMALL_CELL
+                     ? 0
+                     : head->class_base + head->size_classes[np_divide_up(bytes, NP_GRANULE)];
+  bool forced = mutator->heap->options.collect_every != 0;
+  if (index < neap_run_bound(mutator) && !forced &&
+      has_cell(mutator, &mutator->head.runs[index], type))
+    return take_cell(&mutator->head.runs[index]);
+
+  np_require_running(mutator, "neap_alloc");
+  NP_REQUIRE(type->heap == mutator->heap, "neap_alloc was given type \"%s\" of another heap",
+             type->name);
+  neap_safepoint(mutator);
+  if (forced)
+    collect_every_nth(mutator);
+  return index ? allocate_small(mutator, type, index) : allocate_large(mutator, type, bytes);
+}

@@ -1,0 +1,79 @@
+#include "runtime/api/exhaustion.h"
+
+#include "collector/collector.h"
+#include "collector/control.h"
+#include "runtime/os/clock.h"
+#include "sweeper/sweeper.h"
+
+enum { MOST_TIGHT_COLLECTIONS = 3, MOST_COLLECTIONS = 8 };
+
+void neap_on_limit(neap_heap *heap, void (*shed)(neap_mutator *mutator, size_t bytes, void *data),
+                   void *data) {
+  np_lock(&heap->roots.lock);
+  heap->shed = shed;
+  heap->shed_data = data;
+  np_unlock(&heap->roots.lock);
+}
+
+static void *await_retiring_blocks(void *context) {
+  np_sweeper *sweeper = context;
+  np_worker_await(&sweeper->releaser, &sweeper->batches_pooled, NP_GET(sweeper->batches_queued));
+  return NULL;
+}
+
+/* False if the program would only thrash: collections keep leaving next to no room. */
+static bool collect(neap_mutator *mutator, np_remedies *tried) {
+  np_collector *collector = mutator->heap->collector;
+  uint64_t start_ns = np_now();
+  tried->collections++;
+  tried->charged_bytes = NP_GET(mutator->heap->counters.charged_bytes);
+  np_collect(mutator, NP_LEVEL_EXHAUSTED, "heap limit");
+  np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "heap limit", start_ns);
+  np_lock(&collector->lock);
+  bool thrashing = collector->tight_collections >= MOST_TIGHT_COLLECTIONS;
+  np_unlock(&collector->lock);
+  return !thrashing;
+}
+
+/* Other threads may have taken what the last collection freed. */
+static bool worth_collecting(const neap_heap *heap, size_t bytes, const np_remedies *tried) {
+  return tried->collections == 0 ||
+         (tried->collections < MOST_COLLECTIONS &&
+          NP_GET(heap->counters.charged_bytes) != tried->charged_bytes &&
+          NP_GET(heap->counters.live_bytes) + bytes <= heap->options.heap_limit / 8 * 7);
+}
+
+static bool shed_caches(neap_mutator *mutator, size_t bytes) {
+  neap_heap *heap = mutator->heap;
+  np_lock(&heap->roots.lock);
+  void (*shed)(neap_mutator *, size_t, void *) = mutator->shedding ? NULL : heap->shed;
+  void *data = heap->shed_data;
+  np_unlock(&heap->roots.lock);
+  if (!shed)
+    return false;
+  mutator->shedding = true;
+  shed(mutator, bytes, data);
+  mutator->shedding = false;
+  return true;
+}
+
+bool np_make_room(neap_mutator *mutator, size_t bytes, np_remedies *tried) {
+  neap_heap *heap = mutator->heap;
+  if (mutator->defer_depth > 0) {
+    np_request(heap, NP_LEVEL_EXHAUSTED, "heap limit");
+    return false;
+  }
+  if (!tried->awaited) {
+    uint64_t start_ns = np_now();
+    tried->awaited = true;
+    np_world_blocking(mutator, await_retiring_blocks, heap->sweeper);
+    np_emit_stall(heap, NEAP_EVENT_STALL, "heap limit", start_ns);
+    return true;
+  }
+  if (worth_collecting(heap, bytes, tried) && collect(mutator, tried))
+    return true;
+  if (tried->shed)
+    return false;
+  tried->shed = true;
+  return shed_caches(mutator, bytes) && collect(mutator, tried);
+}

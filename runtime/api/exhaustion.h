@@ -1,0 +1,17 @@
+/* What an allocation does at the heap limit. */
+#ifndef NP_API_EXHAUSTION_H
+#define NP_API_EXHAUSTION_H
+
+#include <neap/neap.h>
+
+/* Start it zeroed, for each allocation. */
+typedef struct {
+  bool awaited, shed;
+  unsigned collections;
+  uint64_t charged_bytes; /* when the latest of those began */
+} np_remedies;
+
+/* A safepoint. Tries the next remedy; false if none is left and the allocation must fail. */
+bool np_make_room(neap_mutator *mutator, size_t bytes, np_remedies *tried);
+
+#endif

@@ -1,0 +1,89 @@
+/* Handles and finalizers. Dropping the word in either deletes a reference, so it is logged. */
+#include "collector/barrier.h"
+#include "collector/control.h"
+#include "runtime/os/beacon.h"
+#include "runtime/os/report.h"
+#include "runtime/os/sanitizer.h"
+
+neap_handle *neap_handle_new(neap_mutator *mutator, void *object) {
+  np_require_running(mutator, "neap_handle_new");
+  return np_handle_take(mutator, (uintptr_t)object, NP_HANDLE_STRONG);
+}
+
+void *neap_handle_get(const neap_handle *handle) {
+  void *object = (void *)(uintptr_t)atomic_load_explicit(&handle->word, memory_order_acquire);
+  np_tsan_acquire((void *)(uintptr_t)handle);
+  return object;
+}
+
+static void require_live(const neap_mutator *mutator, const neap_handle *handle,
+                         const char *function) {
+  np_require_running(mutator, function);
+  NP_REQUIRE(np_handle_kind_of(handle) == NP_HANDLE_STRONG,
+             "%s was given a handle that has been freed already", function);
+}
+
+void neap_handle_set(neap_mutator *mutator, neap_handle *handle, void *object) {
+  require_live(mutator, handle, "neap_handle_set");
+  np_tsan_release(handle);
+  np_log_word(mutator, np_handle_exchange(mutator->heap, handle, (uintptr_t)object));
+}
+
+void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
+  if (!handle)
+    return;
+  require_live(mutator, handle, "neap_handle_free");
+  np_log_word(mutator, NP_GET(handle->word));
+  np_handle_give(mutator, handle);
+}
+
+bool neap_finalizer_add(neap_mutator *mutator, void *object) {
+  np_require_running(mutator, "neap_finalizer_add");
+  np_finalizers *finalizers = &mutator->heap->collector->finalizers;
+  neap_handle *handle = np_handle_take(mutator, (uintptr_t)object, NP_HANDLE_WATCHED);
+  if (!handle)
+    return false;
+  np_lock(&finalizers->lock);
+  np_handle_append(&finalizers->added, handle, NP_HANDLE_WATCHED);
+  np_unlock(&finalizers->lock);
+  return true;
+}
+
+void *neap_finalizer_next(neap_mutator *mutator) {
+  np_require_running(mutator, "neap_finalizer_next");
+  np_finalizers *finalizers = &mutator->heap->collector->finalizers;
+  void *object = NULL;
+  for (bool more = true; more && !object;) { /* a NULL that was added must not look like the end */
+    np_lock(&finalizers->lock);
+    neap_handle *handle = np_handle_pop(&finalizers->queue);
+    more = finalizers->queue.count > 0;
+    if (handle && !more)
+      np_beacon_set(finalizers->beacon, false);
+    np_unlock(&finalizers->lock);
+    object = handle ? neap_handle_get(handle) : NULL;
+    neap_handle_free(mutator, handle);
+  }
+  return object;
+}
+
+int neap_finalizer_fd(neap_heap *heap) {
+  np_finalizers *finalizers = &heap->collector->finalizers;
+  np_lock(&finalizers->lock);
+  if (finalizers->beacon < 0) {
+    finalizers->beacon = np_beacon_open();
+    if (finalizers->queue.count > 0)
+      np_beacon_set(finalizers->beacon, true);
+  }
+  int beacon = finalizers->beacon;
+  np_unlock(&finalizers->lock);
+  return beacon;
+}
+
+void neap_finalizer_queue_all(neap_mutator *mutator) {
+  np_require_running(mutator, "neap_finalizer_queue_all");
+  np_collector *collector = mutator->heap->collector;
+  np_lock(&collector->lock);
+  collector->queue_all_wanted = true;
+  np_unlock(&collector->lock);
+  np_collect(mutator, NP_LEVEL_FULL, "queue all finalizers");
+}

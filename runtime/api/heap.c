@@ -1,0 +1,129 @@
+/* Creating and destroying a heap, and registering its types. */
+#include "audit/verifier.h"
+#include "collector/collector.h"
+#include "collector/control.h"
+#include "runtime/api/process.h"
+#include "runtime/os/limits.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/report.h"
+#include "runtime/os/sanitizer.h"
+#include "sweeper/sweeper.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_SPARE_SPACE (16 * NP_GIB) /* beyond the limit, so that a large object finds a run */
+
+enum { CGROUP_SHARE_PERCENT = 85 }; /* the rest is for the program's other memory */
+
+/* Copies a caller's struct, which may be older or newer than ours, into a zeroed one. */
+static bool copy_struct(void *to, size_t known, const void *from, size_t size, const char *name,
+                        neap_error *error) {
+  memcpy(to, from, np_min(known, size));
+  for (size_t i = known; i < size; i++)
+    if (((const char *)from)[i] != 0)
+      return np_fail(error, ENOTSUP, "%s sets a field that this version of Neap lacks", name);
+  return true;
+}
+
+static bool read_options(np_options *options, const neap_config *config, neap_error *error) {
+  *options = np_options_default();
+  if (!np_options_parse(options, config->options, "the config", error) ||
+      !np_options_parse(options, secure_getenv("NEAP_OPTIONS"), "NEAP_OPTIONS", error))
+    return false;
+  if (config->tag_value & ~config->tag_mask)
+    return np_fail(error, EINVAL, "tag_value has bits outside tag_mask, so no word would match");
+  if (config->no_barriers)
+    options->generational = false;
+  if (options->heap_limit == 0)
+    options->heap_limit =
+        np_min(np_cgroup_memory_limit("") / 100 * CGROUP_SHARE_PERCENT, np_physical_memory());
+  return true;
+}
+
+static bool reserve(neap_heap *heap, const neap_config *config, neap_error *error) {
+  uint64_t limit = heap->options.heap_limit;
+  uint64_t wanted = np_min(limit + np_min(limit, MOST_SPARE_SPACE),
+                           np_address_space_limit() / (heap->options.verify ? 8 : 2));
+  if (!np_space_reserve(&heap->space, wanted, config, error))
+    return false;
+  heap->options.heap_limit = np_min(limit, heap->space.size - NP_BLOCK_SIZE);
+  return true;
+}
+
+static void request_tidying(neap_heap *heap) {
+  np_request(heap, NP_LEVEL_TIDY, "destructors");
+}
+
+/* Also undoes a creation that failed part of the way. */
+static void dismantle(neap_heap *heap) {
+  np_collector_stop(heap);
+  np_sweeper_destroy(heap);
+  np_collector_free(heap);
+  np_verifier_destroy(heap);
+  np_observers_free(&heap->observers);
+  np_roots_free(&heap->roots);
+  np_handles_free(&heap->handles);
+  np_types_free(&heap->types);
+  np_asan_unpoison(heap->space.base, np_block_offset(NP_GET(heap->high_water)));
+  np_space_unmap(&heap->space);
+  free(heap);
+}
+
+neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_error *error) {
+  neap_config known = {0};
+  np_options options;
+  if ((config && !copy_struct(&known, sizeof known, config, size, "neap_config", error)) ||
+      !read_options(&options, &known, error))
+    return NULL;
+  neap_heap *heap = aligned_alloc(_Alignof(neap_heap), sizeof *heap);
+  if (!heap) {
+    np_fail(error, ENOMEM, "no memory for the heap");
+    return NULL;
+  }
+  memset(heap, 0, sizeof *heap);
+  heap->options = options;
+  heap->precise_stacks = known.precise_stacks;
+  heap->no_barriers = known.no_barriers;
+  heap->poisons = np_asan_present();
+  heap->annotates = np_tsan_present();
+  heap->epoch = 1;
+  np_world_init(&heap->world);
+  np_types_init(&heap->types);
+  np_handles_init(&heap->handles);
+  np_roots_init(&heap->roots);
+  np_observers_init(&heap->observers);
+  if (reserve(heap, &known, error) && (!options.verify || np_verifier_create(heap, error)) &&
+      np_sweeper_create(heap, request_tidying, error) && np_collector_create(heap, error) &&
+      np_process_add_heap(heap, error))
+    return heap;
+  dismantle(heap);
+  return NULL;
+}
+
+void neap_heap_destroy(neap_heap *heap) {
+  if (!heap)
+    return;
+  np_lock(&heap->world.lock);
+  NP_REQUIRE(!heap->world.mutators,
+             "neap_heap_destroy was called while thread %d is attached: detach every thread first",
+             heap->world.mutators->thread_id);
+  np_unlock(&heap->world.lock);
+  np_process_remove_heap(heap);
+  dismantle(heap);
+}
+
+const neap_type *neap_type_register_sized(neap_heap *heap, const neap_type_info *info, size_t size,
+                                          neap_error *error) {
+  neap_type_info known = {0};
+  if (!info) {
+    np_fail(error, EINVAL, "neap_type_register needs a neap_type_info, not NULL");
+    return NULL;
+  }
+  if (!copy_struct(&known, sizeof known, info, size, "neap_type_info", error) ||
+      !np_type_check(heap, &known, error) ||
+      (known.destroy && !np_sweeper_expect_destructors(heap, error)))
+    return NULL;
+  return np_type_add(heap, &known, NP_ORDINARY, error);
+}

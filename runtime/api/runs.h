@@ -1,0 +1,15 @@
+/* Feeding a mutator's runs from the free cells of a block that it holds. */
+#ifndef NP_API_RUNS_H
+#define NP_API_RUNS_H
+
+#include "runtime/heap/heap.h"
+
+/* Makes sure that the mutator has a run of that index. False if memory is short. */
+bool np_runs_reserve(neap_mutator *mutator, size_t index);
+/* Gives a run that has no block one that was just taken. */
+void np_run_open(neap_mutator *mutator, size_t index, np_block_index block);
+/* Moves a spent run on to its block's next free cells, zeroed. If there are none, lets go of the
+ * block and returns false. */
+bool np_run_advance(neap_mutator *mutator, neap_run *run, const neap_type *type);
+
+#endif

@@ -1,0 +1,13 @@
+/* The end of a mutator. */
+#ifndef NP_API_THREADS_H
+#define NP_API_THREADS_H
+
+#include "runtime/heap/mutator.h"
+
+/* Hands its blocks to `young`, and its logs, handles and stacks to the heap. */
+void np_mutator_give_up_work(neap_mutator *mutator, np_block_list *young);
+void np_mutator_free(neap_mutator *mutator);
+/* Detaches the calling thread's mutator, whatever it was in the middle of. */
+void np_mutator_abandon(neap_mutator *mutator);
+
+#endif

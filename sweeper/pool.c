@@ -1,0 +1,230 @@
+#include "sweeper/pool.h"
+
+#include "runtime/heap/probes.h"
+#include "runtime/os/clock.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/report.h"
+#include "runtime/os/sanitizer.h"
+#include "sweeper/sweeper.h"
+
+/* In blocks. */
+enum {
+  HUGE_PAGE = NP_HUGE_PAGE / NP_BLOCK_SIZE,
+  HUNGRY_BELOW = HUGE_PAGE,
+  SATED_AT = 2 * HUGE_PAGE,
+  TOO_LONG_TO_ZERO = 1024, /* fresh pages cost more in all, but not in one stall */
+  LONGEST_RELEASE = 256,
+  LONGEST_TABLE_RELEASE = 4096
+};
+
+_Static_assert(HUGE_PAGE == 64, "a word of a bit vector stands for one huge page");
+
+typedef enum { FREE, POOLED, VACANT } availability;
+
+static uint64_t word_of(const np_space *space, availability wanted, size_t word) {
+  if (wanted == POOLED)
+    return space->resident_blocks[word];
+  return ~(space->taken_blocks[word] | (wanted == VACANT ? space->resident_blocks[word] : 0));
+}
+
+/* The first block from `from` on for which being `wanted` equals `is`, or else `end`. */
+static size_t scan(const np_space *space, availability wanted, bool is, size_t from, size_t end) {
+  for (; from < end; from = (from | 63) + 1) {
+    uint64_t word = word_of(space, wanted, from / 64);
+    uint64_t matches = (is ? word : ~word) >> from % 64;
+    if (matches)
+      return np_min(from + np_lowest_bit(matches), end);
+  }
+  return end;
+}
+
+static size_t find_run(neap_heap *heap, availability wanted, size_t count) {
+  np_pool *pool = &heap->sweeper->pool;
+  const np_space *space = &heap->space;
+  size_t end = wanted == POOLED ? NP_GET(heap->high_water) : space->block_count;
+  size_t *lowest = wanted == POOLED ? &pool->lowest_pooled : &pool->lowest_free;
+  *lowest = scan(space, wanted == POOLED ? POOLED : FREE, true, *lowest, end);
+  for (size_t at = *lowest; (at = scan(space, wanted, true, at, end)) + count <= end;) {
+    size_t stop = scan(space, wanted, false, at, at + count);
+    if (stop == at + count)
+      return at;
+    at = stop;
+  }
+  return 0;
+}
+
+/* Makes free blocks the caller's. Returns how many were pooled. */
+static size_t claim(neap_heap *heap, size_t first, size_t count) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_space *space = &heap->space;
+  size_t pooled = 0;
+  for (size_t i = first; i < first + count; i++)
+    pooled += np_bit_test(space->resident_blocks, i);
+  np_bits_assign(space->taken_blocks, first, count, true);
+  np_bits_assign(space->resident_blocks, first, count, false);
+  pool->pooled -= pooled;
+  NP_SUB(heap->counters.pooled_bytes, pooled * NP_BLOCK_SIZE);
+  if (first + count > NP_GET(heap->high_water))
+    NP_SET(heap->high_water, (np_block_index)(first + count));
+  return pooled;
+}
+
+static void unclaim(neap_heap *heap, size_t first, size_t count, availability now) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_bits_assign(heap->space.taken_blocks, first, count, false);
+  pool->lowest_free = np_min(pool->lowest_free, first);
+  if (now != POOLED)
+    return;
+  np_bits_assign(heap->space.resident_blocks, first, count, true);
+  pool->lowest_pooled = np_min(pool->lowest_pooled, first);
+  pool->pooled += count;
+  NP_ADD(heap->counters.pooled_bytes, count * NP_BLOCK_SIZE);
+}
+
+static void lock_and_unclaim(neap_heap *heap, size_t first, size_t count, availability now) {
+  np_lock(&heap->sweeper->pool.lock);
+  unclaim(heap, first, count, now);
+  np_unlock(&heap->sweeper->pool.lock);
+}
+
+void np_pool_init(neap_heap *heap, np_pool *pool) {
+  np_mutex_init(&pool->lock);
+  pool->limit = heap->options.heap_limit / NP_BLOCK_SIZE;
+  heap->space.taken_blocks[0] = 1;
+  NP_SET(heap->high_water, 1);
+}
+
+static bool has_room_for(const np_pool *pool, size_t count) {
+  return pool->used + pool->pooled + count <= pool->limit;
+}
+
+np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores) {
+  np_pool *pool = &heap->sweeper->pool;
+  size_t first = 0;
+  np_lock(&pool->lock);
+  if (pool->used + count <= pool->limit) {
+    /* A type with few objects touches one page of a vacant block, but would pin all of another. */
+    bool fresh = (count == 1 ? !busy : count >= TOO_LONG_TO_ZERO) && has_room_for(pool, count);
+    if (fresh || pool->pooled >= count)
+      first = find_run(heap, fresh ? VACANT : POOLED, count);
+    if (!first)
+      first = find_run(heap, FREE, count);
+  }
+  if (first) {
+    NP_ADD(heap->counters.committed_bytes, (count - claim(heap, first, count)) * NP_BLOCK_SIZE);
+    pool->used += count;
+    bool peckish = busy && !pool->hungry && pool->pooled < HUNGRY_BELOW &&
+                   pool->used >= HUGE_PAGE && heap->options.concurrent &&
+                   !heap->options.memory_saver && has_room_for(pool, HUGE_PAGE);
+    pool->hungry |= peckish;
+    *chores = peckish || !has_room_for(pool, 0);
+  }
+  np_unlock(&pool->lock);
+  return (np_block_index)first;
+}
+
+void np_pool_give(neap_heap *heap, np_block_index first, size_t count) {
+  heap->sweeper->pool.used -= count;
+  unclaim(heap, first, count, POOLED);
+}
+
+void np_pool_set_keep(neap_heap *heap, uint64_t bytes) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_lock(&pool->lock);
+  pool->keep = bytes / NP_BLOCK_SIZE;
+  pool->hungry &= bytes > 0;
+  np_unlock(&pool->lock);
+}
+
+static size_t find_vacant_huge_page(const np_space *space, size_t from) {
+  for (size_t word = from / 64; word < space->block_count / 64; word++)
+    if (word_of(space, VACANT, word) == UINT64_MAX)
+      return word * 64;
+  return 0;
+}
+
+bool np_pool_prefault(neap_heap *heap) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_lock(&pool->lock);
+  size_t first = pool->hungry && pool->pooled < SATED_AT && has_room_for(pool, HUGE_PAGE)
+                     ? find_vacant_huge_page(&heap->space, pool->lowest_free)
+                     : 0;
+  pool->hungry = first != 0;
+  if (first) {
+    claim(heap, first, HUGE_PAGE);
+    pool->keep = np_max(pool->keep, SATED_AT + HUGE_PAGE);
+  }
+  np_unlock(&pool->lock);
+  if (!first)
+    return false;
+  char *start = np_block_start(&heap->space, (np_block_index)first);
+  np_asan_unpoison(start, NP_HUGE_PAGE);
+  np_populate(start, NP_HUGE_PAGE);
+  np_asan_poison(start, NP_HUGE_PAGE);
+  NP_ADD(heap->counters.committed_bytes, NP_HUGE_PAGE);
+  lock_and_unclaim(heap, first, HUGE_PAGE, POOLED);
+  return true;
+}
+
+bool np_release(neap_heap *heap, char *start, size_t bytes) {
+  NP_REQUIRE(!np_world_is_conductor(&heap->world), "memory was released inside a pause");
+  np_step(NP_STEP_RELEASE);
+  uint64_t start_ns = np_now();
+  np_tsan_write_range(start, bytes); /* it cannot see madvise */
+  np_asan_unpoison(start, bytes);
+  bool released = np_release_and_zero(start, bytes);
+  np_asan_poison(start, bytes);
+  if (!released)
+    return false;
+  NP_SUB(heap->counters.committed_bytes, bytes);
+  NP_ADD(heap->counters.released_bytes, bytes);
+  np_emit_span(heap, NEAP_EVENT_RELEASE, "", start_ns, bytes);
+  return true;
+}
+
+/* There is a pooled block. */
+static size_t highest_pooled(const neap_heap *heap) {
+  size_t word = (NP_GET(heap->high_water) - 1) / 64;
+  while (!heap->space.resident_blocks[word])
+    word--;
+  return word * 64 + np_highest_bit(heap->space.resident_blocks[word]);
+}
+
+bool np_pool_trim(neap_heap *heap) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_space *space = &heap->space;
+  np_lock(&pool->lock);
+  size_t surplus = np_excess(pool->pooled, np_min(pool->keep, pool->limit - pool->used));
+  size_t end = surplus ? highest_pooled(heap) + 1 : 0;
+  size_t first = end;
+  while (end - first < np_min(surplus, LONGEST_RELEASE) &&
+         np_bit_test(space->resident_blocks, first - 1))
+    first--;
+  claim(heap, first, end - first);
+  np_unlock(&pool->lock);
+  if (!surplus)
+    return false;
+  bool released =
+      np_release(heap, np_block_start(space, (np_block_index)first), (end - first) * NP_BLOCK_SIZE);
+  for (size_t i = first; released && i < end; i++)
+    space->blocks[i].dirty = false;
+  lock_and_unclaim(heap, first, end - first, released ? VACANT : POOLED);
+  return released;
+}
+
+bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_lock(&pool->lock);
+  size_t high_water = NP_GET(heap->high_water);
+  size_t first = scan(&heap->space, VACANT, true, *cursor, high_water);
+  size_t end = scan(&heap->space, VACANT, false, first,
+                    np_min(np_round_up(first + 1, LONGEST_TABLE_RELEASE), high_water));
+  claim(heap, first, end - first);
+  np_unlock(&pool->lock);
+  if (first == end)
+    return false;
+  np_space_release_tables(&heap->space, (np_block_index)first, end - first);
+  lock_and_unclaim(heap, first, end - first, VACANT);
+  *cursor = (np_block_index)end;
+  return true;
+}

@@ -1,0 +1,42 @@
+/* The blocks that belong to no directory. A free block is pooled if it has pages, and vacant if it
+ * has none and reads as zeros. Low addresses are taken first and high ones released first, which
+ * keeps the heap dense and the madvise calls few. */
+#ifndef NP_SWEEPER_POOL_H
+#define NP_SWEEPER_POOL_H
+
+#include "runtime/heap/block.h"
+
+/* All in blocks. The lock also guards the space's taken_blocks and resident_blocks, the heap's
+ * high_water, and the descriptors of free blocks. It is never held across a system call. */
+typedef struct {
+  np_mutex lock;
+  size_t limit; /* the most that may be used; constant */
+  size_t used;  /* by directories, or still being retired */
+  size_t pooled;
+  size_t keep;                       /* how many pooled blocks are worth having */
+  size_t lowest_free, lowest_pooled; /* there is none below */
+  bool hungry;                       /* busy directories are about to run out of pooled blocks */
+} np_pool;
+
+void np_pool_init(neap_heap *heap, np_pool *pool);
+
+/* The first of `count` adjacent blocks, or 0 at the heap limit. Those that are `dirty` need
+ * zeroing. Sets `chores` if the releaser now has work. */
+np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores);
+/* With the lock held: takes back blocks whose grace period has passed. */
+void np_pool_give(neap_heap *heap, np_block_index first, size_t count);
+void np_pool_set_keep(neap_heap *heap, uint64_t bytes);
+
+/* ---- The releaser's steps. Each is false if it had nothing to do, or the kernel refused ---- */
+
+/* Faults in a huge page of blocks, so that no mutator has to. */
+bool np_pool_prefault(neap_heap *heap);
+/* Releases a run of the pooled blocks that are not worth keeping. */
+bool np_pool_trim(neap_heap *heap);
+/* Releases the side tables of the next vacant run from `cursor` on, and moves that past it. */
+bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor);
+
+/* Every release of heap memory goes through here. */
+bool np_release(neap_heap *heap, char *start, size_t bytes);
+
+#endif

@@ -1,0 +1,101 @@
+#include "sweeper/retire.h"
+
+#include "runtime/heap/probes.h"
+#include "runtime/os/clock.h"
+#include "runtime/os/rcu.h"
+#include "sweeper/sparse.h"
+#include "sweeper/sweeper.h"
+
+enum { BLOCKS_PER_LOCKING = 64 };
+
+void np_retire(neap_heap *heap, np_block_list *unlinked, uint64_t keep_bytes, bool squeeze) {
+  np_sweeper *sweeper = heap->sweeper;
+  np_block *blocks = heap->space.blocks;
+  np_step(NP_STEP_UNPUBLISH);
+  for (np_block_index index = unlinked->first; index; index = blocks[index].next)
+    for (size_t i = 0; i < np_block_span(&blocks[index]); i++)
+      NP_SET(blocks[index + i].directory, NULL);
+  NP_ADD(heap->counters.retired_blocks, unlinked->blocks);
+  np_pool_set_keep(heap, keep_bytes);
+  np_lock(&sweeper->lock);
+  np_list_splice(blocks, &sweeper->retiring, unlinked);
+  sweeper->squeeze_wanted |= squeeze;
+  NP_ADD(sweeper->batches_queued, 1);
+  np_unlock(&sweeper->lock);
+  np_worker_poke(&sweeper->releaser);
+}
+
+/* Leaves alone the counts that are zero already, which the collector reads for any block. */
+static void reset_descriptors(neap_heap *heap, np_block_index first, size_t count) {
+  np_block *blocks = heap->space.blocks + first;
+  np_block_recommit(heap, blocks);
+  blocks->state = NP_BLOCK_FREE;
+  blocks->cell_size = 0;
+  blocks->reciprocal = 0;
+  for (size_t i = 0; i < count; i++)
+    blocks[i].dirty = true;
+}
+
+static void pool_blocks(neap_heap *heap, np_block_list *list) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_block *blocks = heap->space.blocks;
+  while (list->first) {
+    np_step(NP_STEP_POOL);
+    np_lock(&pool->lock);
+    for (size_t done = 0; list->first && done < BLOCKS_PER_LOCKING; done++) {
+      np_block_index index = np_list_pop(blocks, list);
+      size_t count = np_block_span(&blocks[index]);
+      np_pool_give(heap, index, count);
+      if (np_fault(NP_FAULT_PUBLISH_BEFORE_CLEAR)) {
+        np_unlock(&pool->lock);
+        np_step(NP_STEP_POOL);
+        np_lock(&pool->lock);
+      }
+      reset_descriptors(heap, index, count);
+    }
+    np_unlock(&pool->lock);
+  }
+}
+
+/* Returns how many batches have now been pooled. */
+static uint64_t pool_retiring_blocks(neap_heap *heap) {
+  np_sweeper *sweeper = heap->sweeper;
+  np_block_list list = {0};
+  np_lock(&sweeper->lock);
+  np_list_splice(heap->space.blocks, &list, &sweeper->retiring);
+  uint64_t batches = NP_GET(sweeper->batches_queued);
+  if (sweeper->squeeze_wanted)
+    sweeper->sparse_cursor = sweeper->table_cursor = 1;
+  sweeper->squeeze_wanted = false;
+  np_unlock(&sweeper->lock);
+
+  if (list.first) {
+    np_step(NP_STEP_GRACE_PERIOD);
+    uint64_t start_ns = np_now();
+    if (!np_fault(NP_FAULT_NO_GRACE_PERIOD))
+      np_rcu_grace_period();
+    np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, list.blocks * NP_BLOCK_SIZE);
+    pool_blocks(heap, &list);
+  }
+  atomic_store(&sweeper->batches_pooled, batches);
+  return batches;
+}
+
+static bool squeeze_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_index *),
+                         np_block_index *cursor) {
+  if (*cursor && !step(heap, cursor))
+    *cursor = 0;
+  return *cursor != 0;
+}
+
+bool np_releaser_step(neap_heap *heap) {
+  np_sweeper *sweeper = heap->sweeper;
+  uint64_t batches = pool_retiring_blocks(heap);
+  bool prefaulted = np_pool_prefault(heap);
+  bool releasing = np_pool_trim(heap) ||
+                   squeeze_step(heap, np_sparse_trim, &sweeper->sparse_cursor) ||
+                   squeeze_step(heap, np_pool_trim_tables, &sweeper->table_cursor);
+  if (!releasing)
+    atomic_store(&sweeper->batches_released, batches);
+  return prefaulted || releasing;
+}

@@ -1,0 +1,20 @@
+/* The second half of retirement, after resume.
+ *
+ * Unlinking hid the blocks from mutators. Threads that a pause does not stop find a block through
+ * its descriptor's `directory`, inside an RCU read section. So that pointer is cleared, a grace
+ * period passes, and only then is the rest of the descriptor reset and the block pooled, from where
+ * it may be retyped or released. Without the wait, a reader that had loaded the pointer would go on
+ * to read another type's sizes, or pages that are being dropped. */
+#ifndef NP_SWEEPER_RETIRE_H
+#define NP_SWEEPER_RETIRE_H
+
+#include "runtime/heap/block.h"
+
+/* Queues unlinked blocks for the releaser, which then trims the pool to `keep_bytes`. With
+ * `squeeze` it also releases the free pages of sparse blocks, and the side tables of vacant ones.
+ */
+void np_retire(neap_heap *heap, np_block_list *unlinked, uint64_t keep_bytes, bool squeeze);
+
+bool np_releaser_step(neap_heap *heap);
+
+#endif

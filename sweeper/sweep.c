@@ -1,0 +1,83 @@
+#include "sweeper/sweep.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/heap/probes.h"
+#include "runtime/os/sanitizer.h"
+#include "sweeper/destructors.h"
+
+#include <string.h>
+
+/* Scribbling over all of a huge object would fault in pages that it never touched. */
+enum { SCRIBBLE = 0xdb, LONGEST_SCRIBBLE = 1 << 20 };
+
+void np_bury(const neap_heap *heap, np_block_index index, const uint64_t *cells) {
+  if (!heap->options.verify && !heap->poisons)
+    return;
+  const np_block *block = &heap->space.blocks[index];
+  for (size_t word = 0; word < np_bitmap_words(block); word++)
+    for (uint64_t bits = cells[word]; bits; bits &= bits - 1) {
+      char *cell = np_block_start(&heap->space, index) +
+                   (word * 64 + np_lowest_bit(bits)) * block->cell_size;
+      if (heap->options.verify)
+        memset(cell, SCRIBBLE, np_min(block->cell_size, LONGEST_SCRIBBLE));
+      np_asan_poison(cell, block->cell_size);
+    }
+}
+
+/* Moves the white cells to `dead`, and returns their number. The stores have release order, so that
+ * a reader of a weak slot who finds its target no longer white also finds the slot cleared. */
+static uint16_t take_white(const np_space *space, np_scope scope, np_block_index index,
+                           uint64_t *dead) {
+  np_block *block = &space->blocks[index];
+  _Atomic uint64_t *white = space->white[scope] + np_bitmap_of(index);
+  unsigned count = 0;
+  for (size_t word = 0, words = np_bitmap_words(block); word < words; word++) {
+    dead[word] = NP_GET(white[word]);
+    if (dead[word]) {
+      count += np_count_bits(dead[word]);
+      atomic_store_explicit(&white[word], 0, memory_order_release);
+    }
+  }
+  for (size_t i = 0; i < np_block_span(block); i++)
+    __atomic_store_n(&space->condemned[scope][index + i], NP_NOT_CONDEMNED, __ATOMIC_RELEASE);
+  NP_SET(block->has_waiters[scope], false);
+  return (uint16_t)count;
+}
+
+static uint64_t sweep_block(neap_heap *heap, np_scope scope, np_block_index index) {
+  np_space *space = &heap->space;
+  np_block *block = &space->blocks[index];
+  uint64_t dead[NP_BITMAP_WORDS];
+  uint16_t count = take_white(space, scope, index, dead);
+  if (count == 0 && scope == NP_FULL)
+    return 0;
+  np_directory *directory = NP_GET(block->directory);
+  bool doomed = count > 0 && directory->type->destroy;
+  if (!doomed)
+    np_bury(heap, index, dead);
+
+  np_lock(&directory->lock);
+  uint64_t *allocated = space->allocated + np_bitmap_of(index);
+  for (size_t word = 0, words = np_bitmap_words(block); word < words; word++)
+    allocated[word] &= ~dead[word];
+  block->live_cells -= count;
+  if (doomed)
+    np_doom(heap, index, dead, count);
+  if (scope == NP_EDEN) /* the cycle has held it since the snapshot */
+    block->state = NP_BLOCK_FULL;
+  np_directory_settle(heap, directory, index);
+  np_unlock(&directory->lock);
+  return count * block->cell_size;
+}
+
+uint64_t np_sweep(neap_heap *heap, np_scope scope) {
+  const uint8_t *condemned = heap->space.condemned[scope];
+  np_block_index end = NP_GET(heap->high_water);
+  uint64_t dead_bytes = 0;
+  for (np_block_index index = 0;
+       (index = np_next_block_with(condemned, NP_CONDEMNED, index + 1, end));) {
+    np_step(NP_STEP_SWEEP);
+    dead_bytes += sweep_block(heap, scope, index);
+  }
+  return dead_bytes;
+}

@@ -1,0 +1,45 @@
+/* What happens to cells and blocks once they are dead. Two workers do it, so that a slow reader
+ * does not hold up destructors, nor a slow destructor the reuse of memory. */
+#ifndef NP_SWEEPER_SWEEPER_H
+#define NP_SWEEPER_SWEEPER_H
+
+#include "runtime/heap/heap.h"
+#include "sweeper/pool.h"
+#include "sweeper/worker.h"
+
+typedef struct np_sweeper {
+  np_pool pool;
+
+  _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the two queues and squeeze_wanted */
+
+  np_worker releaser;
+  np_block_list retiring; /* unlinked, and waiting for a grace period */
+  bool squeeze_wanted;
+  /* Calls of np_retire: made (under the lock), pooled, and followed by all the release due. */
+  _Atomic uint64_t batches_queued, batches_pooled, batches_released;
+  np_block_index sparse_cursor, table_cursor; /* the releaser's; 0 unless it is squeezing */
+
+  np_worker destroyer;
+  np_block_index first_doomed, last_doomed; /* linked by next_doomed */
+  /* Blocks that have joined that queue (under the lock), and whose destructors have then run. */
+  _Atomic uint64_t doomed_queued, doomed_done;
+  bool emptied_blocks;                 /* the destroyer's: since it last called on_emptied */
+  void (*on_emptied)(neap_heap *heap); /* destructors have left blocks to unlink; constant */
+} np_sweeper;
+
+/* Starts the releaser's thread, unless concurrent=off. On failure, np_sweeper_destroy is still due.
+ */
+bool np_sweeper_create(neap_heap *heap, void (*on_emptied)(neap_heap *), neap_error *error);
+/* Runs the destructors that are queued first. */
+void np_sweeper_destroy(neap_heap *heap);
+/* Before a type with a destructor is registered. */
+bool np_sweeper_expect_destructors(neap_heap *heap, neap_error *error);
+
+/* Around a fork, in this order, with no cycle under way. Mutators may run outside the middle two.
+ */
+void np_sweeper_pause(neap_heap *heap);
+void np_sweeper_lock_for_fork(neap_heap *heap);
+void np_sweeper_unlock_after_fork(neap_heap *heap, bool in_child);
+void np_sweeper_resume(neap_heap *heap);
+
+#endif

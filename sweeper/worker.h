@@ -1,0 +1,37 @@
+/* A background job that is done in bounded steps: on a thread of its own if that was started, and
+ * otherwise by whoever asks for it. There is no timer to re-arm, so asking often cannot starve it.
+ */
+#ifndef NP_SWEEPER_WORKER_H
+#define NP_SWEEPER_WORKER_H
+
+#include "runtime/os/sync.h"
+
+typedef struct {
+  const char *name;
+  bool (*step)(neap_heap *heap); /* false once there is nothing more to do */
+  neap_heap *heap;
+
+  np_mutex lock; /* guards the rest */
+  np_condition poked, stepped;
+  np_thread thread;
+  uint64_t pokes, pokes_served;
+  bool stepping, paused, stopping;
+} np_worker;
+
+void np_worker_init(np_worker *worker, const char *name, bool (*step)(neap_heap *),
+                    neap_heap *heap);
+/* Does nothing if the thread is running already. */
+bool np_worker_start(np_worker *worker, neap_error *error);
+/* Lets the thread run out of work, and joins it. */
+void np_worker_stop(np_worker *worker);
+
+void np_worker_poke(np_worker *worker);
+/* Waits until `counter`, which only steps raise, has reached `target`. */
+void np_worker_await(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target);
+
+/* Around a fork. Returns between two steps; the caller then takes the lock. */
+void np_worker_pause(np_worker *worker);
+/* Unlocks. In the child there is then no thread. Returns whether there was one. */
+bool np_worker_resume(np_worker *worker, bool in_child);
+
+#endif
