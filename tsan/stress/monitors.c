@@ -1,4 +1,5 @@
 /* Threads that never attach, as a profiler's would, and the subscribers. */
+#include "runtime/heap/block.h"
 #include "tsan/stress/stress.h"
 
 #include <string.h>
@@ -16,12 +17,18 @@ static void expect_same_cell(const neap_cell *cell, void *data) {
          "the block of %p was retyped under a reader", first->start);
 }
 
+/* The slack at the end of a block counts as part of its last cell. */
+static bool covers(const neap_cell *cell, const void *address) {
+  uint64_t end = word_of(cell->start) + cell->size;
+  uint64_t slack = -end % NP_BLOCK_SIZE;
+  return word_of(address) - word_of(cell->start) < cell->size + (slack < cell->size ? slack : 0);
+}
+
 /* The cell's contents are its owner's, and reading them would be our race. */
 static void look(const neap_cell *cell, void *data) {
   inspection *asked = data;
   asked->cell = *cell;
-  EXPECT(word_of(asked->address) - word_of(cell->start) < cell->size && cell->size % 16 == 0 &&
-             strlen(cell->type_name) > 0,
+  EXPECT(covers(cell, asked->address) && cell->size % 16 == 0 && strlen(cell->type_name) > 0,
          "inspecting %p gave %zu bytes at %p", (const void *)asked->address, cell->size,
          cell->start);
   if (asked->linger_us)

@@ -39,10 +39,13 @@ void hold(worker *self, shadow *model) {
 }
 
 void set_handle(worker *self, size_t index, value content) {
-  if (self->handles[index])
-    neap_handle_free(self->mutator, self->handles[index]);
-  self->handles[index] = NULL;
   self->in_handles[index] = content;
+  if (self->handles[index] && content.target && chance(self, 2)) {
+    neap_handle_set(self->mutator, self->handles[index], pointer_of(content.word));
+    return;
+  }
+  neap_handle_free(self->mutator, self->handles[index]);
+  self->handles[index] = NULL;
   if (!content.target)
     return;
   self->handles[index] = neap_handle_new(self->mutator, pointer_of(content.word));
@@ -91,8 +94,18 @@ static void note_cleared(worker *self, shadow *model, size_t slot) {
   model->slots[slot] = (value){0};
 }
 
+static bool looks_cleared(const shadow *model, size_t slot) {
+  if (model->kind == EPHEMERON)
+    return neap_ephemeron_cleared(model->object);
+  return model->kind == TABLE && is_weak_slot(model, slot) &&
+         neap_weak_cleared(laid_out_slot(model, slot));
+}
+
 value read_slot(worker *self, shadow *model, size_t slot) {
+  bool cleared = looks_cleared(model, slot);
   uint64_t word = load_word(self, model, slot);
+  EXPECT(!cleared || !word, "slot %zu of the %s at %p came back after it was cleared", slot,
+         kind_name(model->kind), model->object);
   if (word == 0 && model->slots[slot].target && is_weak_slot(model, slot))
     note_cleared(self, model, slot);
   EXPECT(word == model->slots[slot].word,
