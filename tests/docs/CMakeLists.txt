@@ -1,5 +1,7 @@
-# One test for each page that has C samples.
+add_test(NAME docs_coverage COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/coverage)
+set_tests_properties(docs_coverage PROPERTIES LABELS docs)
 
+# One test for each page that has C samples.
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 foreach(page IN LISTS pages)
