@@ -21,7 +21,7 @@ foreach(program IN LISTS programs)
   cmake_path(GET program STEM name)
   example_test(${name}_default "" ebb ${program} 200)
   example_test(${name}_verify verify=on,continuous=on ebb ${program} 20)
-  example_test(${name}_collect_every collect-every=1 ebb ${program})
+  example_test(${name}_collect_every collect-every=1,verify=on ebb ${program})
 endforeach()
 
 file(GLOB programs CONFIGURE_DEPENDS programs/benchmarks/*.scm)

@@ -32,8 +32,9 @@ static value *global(const instruction *step) {
   return &((pair *)unbox(step->constant))->cdr;
 }
 
+/* Any thread may assign a variable, hence the acquiring load. */
 static inline value defined(ebb_thread *thread, const instruction *step, const value *slot) {
-  value found = load(slot);
+  value found = neap_load_word(slot);
   if (found == UNSET)
     ebb_fail(thread, "%s is not defined",
              text_of(step->op == OP_LOCAL ? step->constant : car(step->constant)));

@@ -47,10 +47,10 @@ static void insert(neap_mutator *mutator, string_table *table, uint64_t hash, co
   table->used++;
 }
 
-static size_t capacity_after(neap_mutator *mutator, const string_table *table) {
+static size_t capacity_after(const string_table *table) {
   size_t alive = 0;
   for (size_t i = 0; table && i < table->capacity; i++)
-    alive += neap_weak_load(mutator, &table->entries[i].text) != NULL;
+    alive += !neap_weak_cleared(&table->entries[i].text);
   size_t capacity = LEAST_CAPACITY;
   while (capacity < 2 * alive)
     capacity *= 2;
@@ -65,7 +65,7 @@ static bool is_full(const string_table *table) {
 static void make_room(ebb_thread *thread) {
   ebb_machine *machine = thread->machine;
   for (const string_table *old; is_full(old = machine->roots.strings);) {
-    size_t capacity = capacity_after(thread->mutator, old);
+    size_t capacity = capacity_after(old);
     pthread_mutex_unlock(&machine->strings_lock);
     string_table *fresh = new_array(thread, STRING_TABLE_TYPE, capacity);
     pthread_mutex_lock(&machine->strings_lock);

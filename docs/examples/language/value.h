@@ -64,18 +64,13 @@ static inline double to_number(value bits) {
   return number;
 }
 
-/* Neap's calls take and return any word as a `void *`. */
+/* Where Neap takes or returns an object as a `void *`, any word will do. */
 static inline void *to_word(value any) {
   return (void *)(uintptr_t)any;
 }
 
 static inline value from_word(void *word) {
   return (uintptr_t)word;
-}
-
-/* Reads a slot that another thread may write. On x86-64 this is an ordinary load. */
-static inline value load(const value *slot) {
-  return from_word(neap_load(slot));
 }
 
 #endif

@@ -39,7 +39,7 @@ size_t ebb_vector_length(value boxed) {
 
 value ebb_vector_item(value boxed, size_t index) {
   const items *contents = contents_of(unbox(boxed));
-  return index < contents->length ? load(&contents->at[index]) : FALSE;
+  return index < contents->length ? neap_load_word(&contents->at[index]) : FALSE;
 }
 
 static value *find_item(ebb_thread *thread, value array, value index) {
@@ -69,7 +69,7 @@ DEFINE_PRIMITIVE(vector_length) {
 }
 
 DEFINE_PRIMITIVE(vector_ref) {
-  return load(find_item(thread, args[0], args[1]));
+  return neap_load_word(find_item(thread, args[0], args[1]));
 }
 
 DEFINE_PRIMITIVE(vector_set) {
@@ -103,7 +103,7 @@ DEFINE_PRIMITIVE(vector_pop) {
   size_t length = contents->length;
   if (length == 0)
     ebb_fail(thread, "the vector is empty");
-  value last = load(&contents->at[length - 1]);
+  value last = neap_load_word(&contents->at[length - 1]);
   atomic_store_explicit(&contents->length, length - 1, memory_order_release);
   /* The collector reads the whole capacity. */
   neap_store_word(thread->mutator, &contents->at[length - 1], FALSE);

@@ -63,14 +63,14 @@ static void insert(ebb_thread *thread, buckets *table, uint64_t hash, neap_ephem
   table->links++;
 }
 
-/* Counts the entries whose keys are alive, and adds them to `copy` unless it is NULL. */
+/* Counts the entries that have not been cleared, and adds them to `copy` unless it is NULL. */
 static size_t gather(ebb_thread *thread, const buckets *table, buckets *copy) {
   size_t alive = 0;
   for (size_t i = 0; i < table->capacity; i++) {
     neap_safepoint(thread->mutator);
     for (const link *at = neap_load(&table->chains[i]); at; at = at->next) {
       neap_ephemeron *entry = neap_load(&at->entry);
-      if (!neap_ephemeron_key(thread->mutator, entry))
+      if (neap_ephemeron_cleared(entry))
         continue;
       alive++;
       if (copy)
