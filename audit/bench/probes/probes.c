@@ -130,6 +130,24 @@ static void phases(neap_mutator *mutator) {
   }
 }
 
+static uint64_t count_pauses(void) {
+  neap_stats stats;
+  neap_stats_read(probed_heap, &stats);
+  return stats.pause_count;
+}
+
+/* Ends just after a collection, while the directories still hold the blocks that they retained. */
+static void types(neap_mutator *mutator) {
+  enum { TYPES = 256 };
+  for (size_t i = 0; i < TYPES; i++) {
+    item_type = item_type_new(NULL);
+    make_garbage(mutator, SMALL, TRAFFIC / TYPES);
+  }
+  uint64_t pauses = count_pauses();
+  for (size_t i = 0; i < TRAFFIC / KIB && count_pauses() == pauses; i++)
+    item_new(mutator, KIB, i);
+}
+
 static void large(neap_mutator *mutator) {
   enum { SLOTS = 16 };
   new_table(mutator, SLOTS);
@@ -198,6 +216,7 @@ const probe probes[] = {
     {"ring", ring, ROOMY},
     {"remembered", remembered, ROOMY},
     {"phases", phases, ROOMY},
+    {"types", types, ROOMY},
     {"large", large, ROOMY},
     {"sparse", sparse, ROOMY},
     {"spike", spike, ROOMY},
