@@ -177,8 +177,14 @@ static void defer(worker *self) {
 
 static void collect(worker *self) {
   static const neap_collection kinds[] = {NEAP_EDEN, NEAP_EDEN, NEAP_EDEN, NEAP_FULL, NEAP_REDUCE};
-  if (PEEK(run.warmed_up) && chance(self, 4 * run.settings.mutators))
-    neap_collect(self->mutator, kinds[below(self, sizeof kinds / sizeof *kinds)]);
+  if (!PEEK(run.warmed_up))
+    return;
+  bool only_request = !chance(self, 4); /* so that this thread runs on beside the cycle */
+  if (only_request)
+    neap_defer_begin(self->mutator);
+  neap_collect(self->mutator, kinds[below(self, sizeof kinds / sizeof *kinds)]);
+  if (only_request)
+    neap_defer_end(self->mutator);
 }
 
 static void idle(worker *self) {
@@ -220,7 +226,7 @@ static const struct {
     {drain_finalizers, 4, 0},
     {attach_again, 2, NOT_IN_DEFERRAL | NESTS},
     {drop_owners, 2, 0},
-    {collect, 1, 0},
+    {collect, 3, 0},
     {idle, 1, NOT_IN_DEFERRAL},
 };
 
