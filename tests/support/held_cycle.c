@@ -1,7 +1,9 @@
 #include "tests/support/held_cycle.h"
 
+#include <string.h>
+
 static void hold_after_pause(const neap_event *event, void *door) {
-  if (event->kind == NEAP_EVENT_PAUSE)
+  if (event->kind == NEAP_EVENT_PAUSE && strcmp(event->detail, "start") == 0)
     gate_pass(door);
 }
 

@@ -1,0 +1,90 @@
+/* Memory that objects own off the heap paces collection like the heap's own. */
+#include "tests/support/waiting.h"
+
+#define MODULE_BYTES (4 * MIB)
+
+static void free_module(void *object, void *heap) {
+  (void)object;
+  neap_external_remove(heap, MODULE_BYTES);
+}
+
+static const neap_type *module_type(fixture *f) {
+  return register_type(f, &(neap_type_info){.size = sizeof(node),
+                                            .refs = NEAP_SLOT(node, next),
+                                            .destroy = free_module,
+                                            .data = f->heap});
+}
+
+static void *remove_some(void *heap) {
+  neap_external_remove(heap, 300);
+  return NULL;
+}
+
+static void the_count_follows_any_thread(void **state) {
+  fixture *f = *state;
+  neap_external_add(f->mutator, 1000);
+  neap_external_add(f->mutator, 0);
+  thread_join(f->mutator, thread_start(remove_some, f->heap));
+  assert_int_equal(stats_of(f).external_bytes, 700);
+  assert_int_equal(stats_of(f).allocated_bytes, 0);
+  assert_int_equal(collections(f), 0);
+}
+
+typedef struct {
+  fixture *f;
+  const neap_type *type;
+  bool deferred;
+} linker;
+
+static void *link_module(void *data) {
+  const linker *job = data;
+  neap_mutator *mutator = job->f->mutator;
+  if (job->deferred)
+    neap_defer_begin(mutator);
+  job->f->roots[0] = neap_alloc(mutator, job->type);
+  neap_external_add(mutator, MODULE_BYTES);
+  if (job->deferred)
+    neap_defer_end(mutator);
+  return job->f->roots[0];
+}
+
+/* The wrappers fit in one block, so allocation never leaves its fast path. */
+static void check_modules(fixture *f, bool deferred) {
+  linker job = {f, module_type(f), deferred};
+  for (size_t i = 0; i < 500; i++) {
+    assert_non_null(neap_enter(f->mutator, link_module, &job));
+    assert_at_most(stats_of(f).external_bytes, 64 * MIB);
+  }
+  f->roots[0] = NULL;
+  collect(f, NEAP_FULL);
+  assert_int_equal(stats_of(f).external_bytes, 0);
+}
+
+static void dead_modules_are_freed_as_fast_as_they_are_linked(void **state) {
+  check_modules(*state, false);
+}
+
+static void so_are_those_reported_under_a_deferral(void **state) {
+  check_modules(*state, true);
+}
+
+static void live_external_memory_widens_the_budget(void **state) {
+  fixture *f = *state;
+  const neap_type *type = module_type(f);
+  for (size_t i = 0; i < 1000; i++) {
+    assert_int_equal(list_grow(f->mutator, type, &f->roots[0], 1), 1);
+    neap_external_add(f->mutator, MODULE_BYTES);
+  }
+  assert_int_equal(stats_of(f).external_bytes, 1000 * MODULE_BYTES);
+  assert_at_most(stats_of(f).full_collections, 50);
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {
+      BOTH_WAYS(the_count_follows_any_thread, "reducer=off"),
+      EVERY_MODE(dead_modules_are_freed_as_fast_as_they_are_linked),
+      EVERY_MODE(so_are_those_reported_under_a_deferral),
+      BOTH_WAYS(live_external_memory_widens_the_budget, ""),
+  };
+  return RUN_SUITE(tests, argc, argv);
+}

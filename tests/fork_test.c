@@ -1,0 +1,169 @@
+/* fork works at any moment of a cycle, from any attached thread. */
+#include "tests/support/child.h"
+#include "tests/support/waiting.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+enum { KEPT = 2000 };
+
+static void go_on_in_child(void *data) {
+  fixture *f = data;
+  f->mutator = neap_current(f->heap);
+  assert_true(list_is_intact(f->roots[0], KEPT));
+  grow(f, 0, KEPT);
+  f->deaths_of[0] = 0;
+  new_mortal(f, 0);
+  collect(f, NEAP_REDUCE);
+  assert_dead(f, 0);
+  churn(f, 64 * KIB);
+  assert_true(list_is_intact(f->roots[0], 2 * KEPT));
+}
+
+static void *wait_for(void *child) {
+  return child_wait(*(pid_t *)child) == 0 ? child : NULL;
+}
+
+static bool forks_cleanly(fixture *f) {
+  pid_t child = child_fork();
+  if (child == 0) {
+    go_on_in_child(f);
+    _exit(0);
+  }
+  return neap_blocking(neap_current(f->heap), wait_for, &child) != NULL;
+}
+
+static bool allocate_until_stopped(worker *self) {
+  fixture *f = self->f;
+  void **root = &f->roots[1 + self->index];
+  while (!self->stop) {
+    *root = NULL;
+    neap_handle *handle = neap_handle_new(self->mutator, neap_weak_new(self->mutator, NULL));
+    if (list_grow(self->mutator, f->node_type, root, 200) != 200 ||
+        !make_garbage(self->mutator, f->mortal_type, 200) || !list_is_intact(*root, 200))
+      return false;
+    cell_size_at(f, *root);
+    neap_handle_free(self->mutator, handle);
+    relax(self->mutator); /* leaves a core for the children */
+  }
+  return true;
+}
+
+static void fork_beside_threads(fixture *f, size_t forks) {
+  grow(f, 0, KEPT);
+  worker workers[2];
+  workers_start(f, workers, LENGTH(workers), allocate_until_stopped, NULL);
+  size_t clean = 0;
+  while (clean < forks && forks_cleanly(f))
+    clean++;
+  workers_join(workers, LENGTH(workers));
+  assert_int_equal(clean, forks);
+  assert_true(list_is_intact(f->roots[0], KEPT));
+}
+
+static void a_thousand_forks_beside_allocating_threads_all_finish(void **state) {
+  fork_beside_threads(*state, 1000);
+}
+
+static void forks_finish_in_other_modes(void **state) {
+  fork_beside_threads(*state, 40);
+}
+
+static bool fork_repeatedly(worker *self) {
+  bool clean = true;
+  for (size_t i = 0; clean && i < 20; i++)
+    clean = forks_cleanly(self->f);
+  return clean;
+}
+
+static void several_threads_may_fork_at_once(void **state) {
+  fixture *f = *state;
+  grow(f, 0, KEPT);
+  worker workers[3];
+  workers_start(f, workers, LENGTH(workers), fork_repeatedly, NULL);
+  workers_join(workers, LENGTH(workers));
+}
+
+static void close_in_child(void *f) {
+  fixture_close(f);
+}
+
+static void live_a_whole_life(void *data) {
+  fixture *f = data;
+  go_on_in_child(f);
+  churn_through(f, 3);
+  assert_child_succeeds(close_in_child, f);
+  fixture_close(f);
+}
+
+static void the_child_collects_unasked_forks_again_and_destroys_the_heap(void **state) {
+  fixture *f = *state;
+  grow(f, 0, KEPT);
+  assert_child_succeeds(live_a_whole_life, f);
+  assert_int_equal(f->deaths, 0);
+  collect_both(f);
+  assert_true(list_is_intact(f->roots[0], KEPT));
+}
+
+static void *enter_and_go_on(void *f) {
+  go_on_in_child(f);
+  return NULL;
+}
+
+static void enter_in_child(void *data) {
+  fixture *f = data;
+  neap_enter(f->mutator, enter_and_go_on, f);
+}
+
+static void *fork_blocked(void *f) {
+  assert_child_succeeds(enter_in_child, f);
+  return NULL;
+}
+
+static void attach_in_child(void *data) {
+  fixture *f = data;
+  assert_non_null(neap_attach(f->heap));
+  go_on_in_child(f);
+}
+
+static void a_thread_may_fork_while_blocked_or_detached(void **state) {
+  fixture *f = *state;
+  grow(f, 0, KEPT);
+  neap_blocking(f->mutator, fork_blocked, f);
+  neap_detach(f->mutator);
+  f->mutator = NULL;
+  assert_child_succeeds(attach_in_child, f);
+}
+
+static int poll_queue(fixture *f) {
+  return poll(&(struct pollfd){neap_finalizer_fd(f->heap), POLLIN, 0}, 1, 0);
+}
+
+static void drain_in_child(void *data) {
+  fixture *f = data;
+  assert_int_equal(poll_queue(f), 1);
+  assert_true(node_is(neap_finalizer_next(f->mutator), 3));
+  assert_int_equal(poll_queue(f), 0);
+}
+
+static void the_child_has_a_finalizer_descriptor_of_its_own(void **state) {
+  fixture *f = *state;
+  assert_int_equal(poll_queue(f), 0);
+  assert_true(neap_finalizer_add(f->mutator, new_node(f, 3)));
+  collect(f, NEAP_FULL);
+  assert_child_succeeds(drain_in_child, f);
+  drain_in_child(f);
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {
+      WITH(a_thousand_forks_beside_allocating_threads_all_finish, "continuous=on"),
+      BOTH_WAYS(forks_finish_in_other_modes, "collect-every=500,verify=on"),
+      WITH(forks_finish_in_other_modes, "markers=3,continuous=on,generational=off"),
+      BOTH_WAYS(several_threads_may_fork_at_once, "continuous=on"),
+      BOTH_WAYS(the_child_collects_unasked_forks_again_and_destroys_the_heap, ""),
+      BOTH_WAYS(a_thread_may_fork_while_blocked_or_detached, "continuous=on"),
+      WITH(the_child_has_a_finalizer_descriptor_of_its_own, ""),
+  };
+  return RUN_SUITE(tests, argc, argv);
+}

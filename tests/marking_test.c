@@ -1,0 +1,159 @@
+/* Shapes and circumstances that are hard on the marker. */
+#include "tests/support/process.h"
+#include "tests/support/waiting.h"
+#include "tsan/support/random.h"
+
+static void ten_million_links_survive(void **state) {
+  fixture *f = *state;
+  enum { LINKS = 10000000 };
+  grow(f, 0, LINKS);
+  collect(f, NEAP_FULL);
+  assert_int_equal(stats_of(f).live_bytes, LINKS * sizeof(node));
+  assert_true(list_is_intact(f->roots[0], LINKS));
+  /* Budgets follow live data, or building it would take quadratic time. */
+  assert_at_most(stats_of(f).full_collections, 40);
+}
+
+/* Wide, deep and cyclic at once. */
+static void a_tangled_graph_survives_exactly(void **state) {
+  fixture *f = *state;
+  enum { COUNT = 200000 };
+  uint64_t random = 8;
+  node **all = f->roots[0] = new_vector(f, COUNT);
+  for (size_t id = 0; id < COUNT; id++) {
+    node *made = new_mortal(f, id);
+    made->next = id >= 2 ? all[id - 2] : NULL;
+    neap_store(f->mutator, &all[id], made);
+  }
+  for (size_t id = 0; id < COUNT; id++) /* odd and even nodes never meet */
+    neap_store(f->mutator, &all[id]->other, all[random_below(&random, COUNT / 2) * 2 + id % 2]);
+  collect_both(f);
+  assert_int_equal(f->deaths, 0);
+  f->roots[0] = all[COUNT - 1];
+  collect(f, NEAP_FULL);
+  for (size_t id = 0; id < COUNT; id++)
+    assert_int_equal(f->deaths_of[id], id % 2 == 0);
+  assert_int_equal(stats_of(f).live_bytes, COUNT / 2 * sizeof(node));
+}
+
+static void arrays_of_arrays_are_marked_to_their_ends(void **state) {
+  fixture *f = *state;
+  enum { ROWS = 40, COLUMNS = 6001 };
+  void ***rows = f->roots[0] = new_vector(f, ROWS);
+  for (size_t row = 0; row < ROWS; row++) {
+    neap_store(f->mutator, &rows[row], new_vector(f, COLUMNS));
+    for (size_t column = 0; column < COLUMNS; column++)
+      store_mortal(f, &rows[row][column], row * COLUMNS + column);
+  }
+  collect_both(f);
+  assert_int_equal(f->deaths, 0);
+}
+
+enum { SHUFFLED = 20000, SHUFFLERS = 3 };
+
+static bool shuffle(worker *self) {
+  node **slots = (node **)self->data + self->index * SHUFFLED;
+  uint64_t random = self->index;
+  while (!self->stop) {
+    node **first = &slots[random_below(&random, SHUFFLED)];
+    node **second = &slots[random_below(&random, SHUFFLED)];
+    node *box = node_new(self->mutator, self->f->node_type, 0);
+    if (!box)
+      return false;
+    box->other = (*first)->other;
+    neap_store(self->mutator, &(*first)->other, (*second)->other);
+    neap_store(self->mutator, second, box);
+  }
+  return true;
+}
+
+/* Each mortal has one reference, which keeps moving between old boxes and new ones. */
+static void start_shuffling(fixture *f, worker *workers) {
+  node **slots = f->roots[0] = new_vector(f, SHUFFLERS * SHUFFLED);
+  for (size_t id = 0; id < SHUFFLERS * SHUFFLED; id++) {
+    neap_store(f->mutator, &slots[id], new_node(f, 0));
+    store_mortal(f, &slots[id]->other, id);
+  }
+  workers_start(f, workers, SHUFFLERS, shuffle, slots);
+}
+
+static void finish_shuffling(fixture *f, worker *workers) {
+  workers_join(workers, SHUFFLERS);
+  collect_both(f);
+  assert_int_equal(f->deaths, 0);
+}
+
+static void sole_references_that_keep_moving_survive(void **state) {
+  fixture *f = *state;
+  worker workers[SHUFFLERS];
+  start_shuffling(f, workers);
+  for (size_t round = 0; round < 5; round++)
+    collect_both(f);
+  finish_shuffling(f, workers);
+}
+
+typedef struct {
+  uint64_t last_eden;
+  _Atomic size_t overtaken;
+} cycle_order;
+
+/* Cycles are numbered as they start and reported as they end. */
+static void note_order(const neap_event *event, void *data) {
+  cycle_order *order = data;
+  if (event->kind != NEAP_EVENT_CYCLE)
+    return;
+  if (event->collection == NEAP_EDEN)
+    order->last_eden = event->cycle;
+  else
+    order->overtaken += order->last_eden > event->cycle;
+}
+
+static void edens_go_on_during_a_long_full_mark(void **state) {
+  fixture *f = *state;
+  enum { LINKS = 3000000 };
+  grow(f, 1, LINKS);
+  cycle_order order = {0};
+  assert_true(neap_subscribe(f->heap, note_order, &order));
+  worker workers[SHUFFLERS];
+  start_shuffling(f, workers);
+  order.overtaken = 0;
+  UNTIL(order.overtaken >= 3) {
+    collect(f, NEAP_FULL);
+  }
+  finish_shuffling(f, workers);
+  neap_unsubscribe(f->heap, note_order, &order);
+  assert_true(list_is_intact(f->roots[1], LINKS));
+}
+
+static size_t threads_after_marking(const char *options) {
+  fixture *f = fixture_open(options);
+  a_tangled_graph_survives_exactly((void **)&f);
+  uint64_t ids[16];
+  size_t count = library_thread_fields("Pid", 10, ids, LENGTH(ids));
+  fixture_close(f);
+  return count;
+}
+
+static void markers_sets_how_many_threads_mark(void **state) {
+  (void)state;
+  assert_int_equal(threads_after_marking("markers=5"), threads_after_marking("markers=1") + 4);
+  assert_int_equal(threads_after_marking("markers=5,concurrent=off"), 0);
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {
+      WITH(ten_million_links_survive, ""),
+      BOTH_WAYS(a_tangled_graph_survives_exactly, "verify=on"),
+      WITH(a_tangled_graph_survives_exactly, "markers=4,mark-stack-limit=1"),
+      WITH(a_tangled_graph_survives_exactly, "concurrent=off,mark-stack-limit=1"),
+      WITH(arrays_of_arrays_are_marked_to_their_ends, "markers=4"),
+      BOTH_WAYS(arrays_of_arrays_are_marked_to_their_ends, "mark-stack-limit=1"),
+      BOTH_WAYS(sole_references_that_keep_moving_survive, ""),
+      WITH(sole_references_that_keep_moving_survive, "markers=6,verify=on"),
+      WITH(sole_references_that_keep_moving_survive, "mark-stack-limit=1"),
+      WITH(edens_go_on_during_a_long_full_mark, ""),
+      WITH(edens_go_on_during_a_long_full_mark, "markers=3"),
+      cmocka_unit_test(markers_sets_how_many_threads_mark),
+  };
+  return RUN_SUITE(tests, argc, argv);
+}

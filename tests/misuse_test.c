@@ -1,0 +1,217 @@
+/* Misuse that can be detected cheaply aborts, with a message that names the call and the rule. */
+#include "tests/support/child.h"
+#include "tests/support/waiting.h"
+
+#include <ucontext.h>
+#include <unistd.h>
+
+typedef struct {
+  void (*commit)(fixture *f);
+  const char *subject, *reason; /* parts of the message */
+} mistake;
+
+static void commit(void *data) {
+  const mistake *tried = data;
+  tried->commit(fixture_open_with(&(neap_config){.options = "verify=on"}));
+}
+
+static void aborts(void **state) {
+  const mistake *tried = *state;
+  const char *text = assert_child_aborts(commit, *state);
+  assert_contains(text, tried->subject);
+  assert_contains(text, tried->reason);
+}
+
+#define ABORTS(function, subject, reason)                                                          \
+  {                                                                                                \
+#function, aborts, NULL, NULL, &(mistake) {                                                    \
+      function, subject, reason                                                                    \
+    }                                                                                              \
+  }
+
+static void *allocate(void *f) {
+  return new_node(f, 0);
+}
+
+static void *store(void *data) {
+  fixture *f = data;
+  neap_store(f->mutator, f->roots[0], NULL);
+  return NULL;
+}
+
+static void *collect_fully(void *f) {
+  collect(f, NEAP_FULL);
+  return NULL;
+}
+
+static void *begin_deferral(void *data) {
+  neap_defer_begin(((fixture *)data)->mutator);
+  return NULL;
+}
+
+static void *enter_and_defer(void *data) {
+  return neap_enter(((fixture *)data)->mutator, begin_deferral, data);
+}
+
+static void allocating_while_blocked(fixture *f) {
+  allocate(f); /* so that the fast path has a cell to give */
+  neap_blocking(f->mutator, allocate, f);
+}
+
+static void storing_while_blocked(fixture *f) {
+  f->roots[0] = allocate(f);
+  neap_blocking(f->mutator, store, f);
+}
+
+static void using_the_mutator_of_another_thread(fixture *f) {
+  thread_join(f->mutator, thread_start(collect_fully, f));
+}
+
+static void blocking_inside_a_deferral(fixture *f) {
+  neap_defer_begin(f->mutator);
+  relax(f->mutator);
+}
+
+static void detaching_inside_a_deferral(fixture *f) {
+  neap_defer_begin(f->mutator);
+  neap_detach(f->mutator);
+}
+
+static void forking_inside_a_deferral(fixture *f) {
+  neap_defer_begin(f->mutator);
+  fork();
+}
+
+static void leaving_an_entry_inside_a_deferral(fixture *f) {
+  neap_blocking(f->mutator, enter_and_defer, f);
+}
+
+static void ending_a_deferral_twice(fixture *f) {
+  neap_defer_begin(f->mutator);
+  neap_defer_end(f->mutator);
+  neap_defer_end(f->mutator);
+}
+
+static void allocate_in_destructor(void *object, void *f) {
+  (void)object;
+  allocate(f);
+}
+
+static void allocating_in_a_destructor(fixture *f) {
+  const neap_type *type =
+      register_type(f, &(neap_type_info){.destroy = allocate_in_destructor, .data = f});
+  for (size_t i = 0; i < 100; i++)
+    neap_alloc(f->mutator, type);
+  collect(f, NEAP_FULL);
+}
+
+static void allocate_in_visit(neap_visitor *visitor, void *f) {
+  (void)visitor;
+  allocate(f);
+}
+
+static void allocating_in_a_root_callback(fixture *f) {
+  neap_roots_add(f->mutator, allocate_in_visit, f);
+  collect(f, NEAP_FULL);
+}
+
+static void destroying_a_heap_while_attached(fixture *f) {
+  neap_heap_destroy(f->heap);
+}
+
+static void using_a_type_of_another_heap(fixture *f) {
+  neap_alloc(f->mutator, fixture_open(NULL)->node_type);
+}
+
+static void freeing_a_handle_twice(fixture *f) {
+  neap_handle *handle = neap_handle_new(f->mutator, NULL);
+  neap_handle_free(f->mutator, handle);
+  neap_handle_free(f->mutator, handle);
+}
+
+static void removing_more_external_memory_than_was_added(fixture *f) {
+  neap_external_add(f->mutator, 100);
+  neap_external_remove(f->heap, 101);
+}
+
+static void asking_for_an_unknown_collection(fixture *f) {
+  collect(f, (neap_collection)7);
+}
+
+static neap_stack *resumed_stack(fixture *f) {
+  neap_stack *stack = neap_stack_new(f->mutator, 4);
+  neap_stack_resume(f->mutator, stack);
+  return stack;
+}
+
+static void resuming_a_stack_twice(fixture *f) {
+  neap_stack_resume(f->mutator, resumed_stack(f));
+}
+
+static void suspending_a_stack_that_is_not_resumed(fixture *f) {
+  neap_stack_suspend(f->mutator, neap_stack_new(f->mutator, 4));
+}
+
+static void overflowing_a_value_stack(fixture *f) {
+  neap_stack *stack = resumed_stack(f);
+  stack->top = stack->end + 1;
+  collect(f, NEAP_FULL);
+}
+
+static _Alignas(16) char other_stack[256 * KIB];
+
+static void switching_to_a_finished_coroutine(fixture *f) {
+  neap_coroutine *done =
+      neap_coroutine_new(f->mutator, other_stack, sizeof other_stack, NULL, NULL);
+  neap_coroutine_finish(f->mutator, done);
+  neap_coroutine_switch(f->mutator, done, NULL, NULL);
+}
+
+static void making_a_coroutine_without_a_stack(fixture *f) {
+  neap_coroutine_new(f->mutator, NULL, 0, NULL, NULL);
+}
+
+static fixture *switched;
+
+static void collect_on_other_stack(void) {
+  collect(switched, NEAP_FULL);
+}
+
+static void switching_stacks_behind_the_back_of_the_heap(fixture *f) {
+  ucontext_t here;
+  ucontext_t there;
+  switched = f;
+  getcontext(&there);
+  there.uc_stack = (stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack};
+  there.uc_link = &here;
+  makecontext(&there, collect_on_other_stack, 0);
+  swapcontext(&here, &there);
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {
+      ABORTS(allocating_while_blocked, "neap_alloc", "neap_enter"),
+      ABORTS(storing_while_blocked, "neap_store", "rules 3"),
+      ABORTS(using_the_mutator_of_another_thread, "neap_collect", "another thread's mutator"),
+      ABORTS(blocking_inside_a_deferral, "neap_blocking", "rule 4"),
+      ABORTS(detaching_inside_a_deferral, "neap_detach", "rule 4"),
+      ABORTS(forking_inside_a_deferral, "fork", "rule 4"),
+      ABORTS(leaving_an_entry_inside_a_deferral, "neap_enter", "rule 4"),
+      ABORTS(ending_a_deferral_twice, "neap_defer_end", "no deferral"),
+      ABORTS(allocating_in_a_destructor, "neap_alloc", "another thread's mutator"),
+      ABORTS(allocating_in_a_root_callback, "neap_alloc", "mutator"),
+      ABORTS(destroying_a_heap_while_attached, "neap_heap_destroy", "detach"),
+      ABORTS(using_a_type_of_another_heap, "\"node\"", "another heap"),
+      ABORTS(freeing_a_handle_twice, "neap_handle_free", "freed already"),
+      ABORTS(removing_more_external_memory_than_was_added, "neap_external_remove", "101"),
+      ABORTS(asking_for_an_unknown_collection, "neap_collect", "7"),
+      ABORTS(resuming_a_stack_twice, "resumed", "running"),
+      ABORTS(suspending_a_stack_that_is_not_resumed, "neap_stack_suspend", "not resumed"),
+      ABORTS(overflowing_a_value_stack, "top of value stack", "outside"),
+      ABORTS(switching_to_a_finished_coroutine, "neap_coroutine_switch", "finished"),
+      ABORTS(making_a_coroutine_without_a_stack, "neap_coroutine_new", "no stack"),
+      ABORTS(switching_stacks_behind_the_back_of_the_heap, "does not know",
+             "neap_coroutine_switch"),
+  };
+  return RUN_SUITE(tests, argc, argv);
+}
