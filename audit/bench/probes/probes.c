@@ -146,6 +146,7 @@ static void types(neap_mutator *mutator) {
   uint64_t pauses = count_pauses();
   for (size_t i = 0; i < TRAFFIC / KIB && count_pauses() == pauses; i++)
     item_new(mutator, KIB, i);
+  require(count_pauses() > pauses, "allocation between readings of the statistics never collected");
 }
 
 static void large(neap_mutator *mutator) {
