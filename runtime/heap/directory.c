@@ -2,6 +2,7 @@
 
 #include "runtime/heap/heap.h"
 #include "runtime/heap/probes.h"
+#include "runtime/os/sanitizer.h"
 
 #include <stdlib.h>
 
@@ -19,8 +20,10 @@ static size_t cell_size_of(const neap_type *type, size_t slot) {
 np_directory *np_directory_of(const neap_type *type, size_t slot) {
   _Atomic(np_directory *) *entry = (void *)(uintptr_t)&type->directories[slot];
   np_directory *existing = atomic_load_explicit(entry, memory_order_acquire);
-  if (existing)
+  if (existing) {
+    np_tsan_acquire(entry);
     return existing;
+  }
   np_directory *made = calloc(1, sizeof *made);
   if (!made)
     return NULL;
@@ -31,6 +34,7 @@ np_directory *np_directory_of(const neap_type *type, size_t slot) {
   existing = NP_GET(*entry);
   if (!existing) {
     np_mutex_init(&made->lock);
+    np_tsan_release(entry); /* for those who find it without the lock */
     atomic_store_explicit(entry, made, memory_order_release);
   }
   np_unlock(&type->heap->types.lock);

@@ -16,9 +16,9 @@ typedef struct node {
 } node;
 
 static neap_heap *heap;
-static const neap_type *node_type;
+static const neap_type *node_type, *table_type;
 static node **shelves; /* a root, written with plain stores */
-static atomic_int destroyed;
+static atomic_int destroyed, next_turn;
 
 static void require(bool holds, const char *what) {
   if (!holds) {
@@ -55,9 +55,21 @@ static void check_list(const node *list) {
   require(expected == 0, "a list keeps its length");
 }
 
-static void *work(void *unused) {
+/* Threads take turns at a size that is new to the heap, with no ordering that a sanitizer can see
+ * but the library's own. */
+static void meet_new_size(neap_mutator *me, int place) {
+  for (int round = 0; round < 2; round++) {
+    while (atomic_load_explicit(&next_turn, memory_order_relaxed) != round * THREADS + place)
+      neap_safepoint(me);
+    require(neap_alloc_array(me, table_type, round == 0 ? 200 : 20), "allocate a table");
+    atomic_fetch_add_explicit(&next_turn, 1, memory_order_relaxed);
+  }
+}
+
+static void *work(void *place) {
   neap_mutator *me = neap_attach(heap);
   require(me, "attach");
+  meet_new_size(me, (int)(intptr_t)place);
   for (int round = 0; round < ROUNDS; round++) {
     node *head = NULL;
     for (int value = 0; value < LENGTH; value++)
@@ -68,13 +80,13 @@ static void *work(void *unused) {
     check_list(neap_load(&shelves[round / 2 % SHELVES]));
   }
   neap_detach(me);
-  return unused;
+  return NULL;
 }
 
 static void *run_threads(void *unused) {
   pthread_t threads[THREADS];
-  for (int i = 0; i < THREADS; i++)
-    require(pthread_create(&threads[i], NULL, work, NULL) == 0, "start a thread");
+  for (intptr_t i = 0; i < THREADS; i++)
+    require(pthread_create(&threads[i], NULL, work, (void *)i) == 0, "start a thread");
   for (int i = 0; i < THREADS; i++)
     pthread_join(threads[i], NULL);
   return unused;
@@ -88,7 +100,7 @@ int main(void) {
       .name = "node", .size = sizeof(node), .refs = NEAP_SLOT(node, next), .destroy = destroy_node};
   neap_type_info table_info = {.name = "table", .element_size = 8, .element_refs = 1};
   node_type = neap_type_register(heap, &node_info, &error);
-  const neap_type *table_type = neap_type_register(heap, &table_info, &error);
+  table_type = neap_type_register(heap, &table_info, &error);
   require(node_type && table_type, error.message);
 
   neap_mutator *me = neap_attach(heap);
