@@ -190,11 +190,11 @@ static size_t highest_pooled(const neap_heap *heap) {
   return word * 64 + np_highest_bit(heap->space.resident_blocks[word]);
 }
 
-bool np_pool_trim(neap_heap *heap) {
+bool np_pool_trim(neap_heap *heap, bool all) {
   np_pool *pool = &heap->sweeper->pool;
   np_space *space = &heap->space;
   np_lock(&pool->lock);
-  size_t surplus = np_excess(pool->pooled, np_min(pool->keep, pool->limit - pool->used));
+  size_t surplus = np_excess(pool->pooled, all ? 0 : np_min(pool->keep, pool->limit - pool->used));
   size_t end = surplus ? highest_pooled(heap) + 1 : 0;
   size_t first = end;
   while (end - first < np_min(surplus, LONGEST_RELEASE) &&

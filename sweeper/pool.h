@@ -31,8 +31,8 @@ void np_pool_set_keep(neap_heap *heap, uint64_t bytes);
 
 /* Faults in a huge page of blocks, so that no mutator has to. */
 bool np_pool_prefault(neap_heap *heap);
-/* Releases a run of the pooled blocks that are not worth keeping. */
-bool np_pool_trim(neap_heap *heap);
+/* Releases a run of the pooled blocks that are not worth keeping; with `all`, none is. */
+bool np_pool_trim(neap_heap *heap, bool all);
 /* Releases the side tables of the next vacant run from `cursor` on, and moves that past it. */
 bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor);
 

@@ -66,6 +66,7 @@ static uint64_t pool_retiring_blocks(neap_heap *heap) {
   uint64_t batches = NP_GET(sweeper->batches_queued);
   if (sweeper->squeeze_wanted)
     sweeper->sparse_cursor = sweeper->table_cursor = 1;
+  sweeper->draining = sweeper->squeeze_wanted;
   sweeper->squeeze_wanted = false;
   np_unlock(&sweeper->lock);
 
@@ -90,9 +91,16 @@ static bool squeeze_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_ind
 
 bool np_releaser_step(neap_heap *heap) {
   np_sweeper *sweeper = heap->sweeper;
+  /* Later cycles may have asked for a pool again. Their blocks wait, so that the draining ends. */
+  if (sweeper->draining) {
+    sweeper->draining = np_pool_trim(heap, true);
+    return true;
+  }
   uint64_t batches = pool_retiring_blocks(heap);
+  if (sweeper->draining)
+    return true;
   bool prefaulted = np_pool_prefault(heap);
-  bool releasing = np_pool_trim(heap) ||
+  bool releasing = np_pool_trim(heap, false) ||
                    squeeze_step(heap, np_sparse_trim, &sweeper->sparse_cursor) ||
                    squeeze_step(heap, np_pool_trim_tables, &sweeper->table_cursor);
   if (!releasing)

@@ -18,6 +18,7 @@ typedef struct np_sweeper {
   /* Calls of np_retire: made (under the lock), pooled, and followed by all the release due. */
   _Atomic uint64_t batches_queued, batches_pooled, batches_released;
   np_block_index sparse_cursor, table_cursor; /* the releaser's; 0 unless it is squeezing */
+  bool draining;                              /* the releaser's: a squeeze is emptying the pool */
 
   np_worker destroyer;
   np_block_index first_doomed, last_doomed; /* linked by next_doomed */
