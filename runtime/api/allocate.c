@@ -14,6 +14,8 @@
 #define CHARGE_BATCH (NP_BLOCK_SIZE / 2)
 #define MOST_FRESH_CARDS_FOR (4 * NP_MIB)
 #define TOLERATED_UNSWEPT NP_MIB
+/* Writing more zeros would hold up pauses, and touch pages that the program may never use. */
+#define TOO_LONG_TO_WRITE (32 * NP_MIB)
 
 enum { FORCED_CYCLES_PER_FULL = 8 };
 
@@ -24,10 +26,11 @@ static void pace(neap_mutator *mutator, const neap_type *type, uint64_t bytes) {
 }
 
 static void charge_small_cells(neap_mutator *mutator, const neap_type *type) {
-  uint64_t bytes = mutator->uncounted_bytes;
+  uint64_t bytes = mutator->uncounted_bytes + mutator->unpaced_bytes;
   if (bytes < CHARGE_BATCH)
     return;
   np_mutator_count(mutator);
+  mutator->unpaced_bytes = 0;
   pace(mutator, type, bytes);
 }
 
@@ -90,7 +93,9 @@ static void zero_large(const np_space *space, np_block_index index, size_t bytes
     size_t end = at;
     while (end < bytes && space->blocks[index + np_block_of(end)].dirty)
       end = np_min(end + NP_BLOCK_SIZE, bytes);
-    memset(np_block_start(space, index) + at, 0, end - at);
+    char *start = np_block_start(space, index) + at;
+    if (end - at < TOO_LONG_TO_WRITE || !np_release_and_zero(start, end - at))
+      memset(start, 0, end - at);
     at = end + NP_BLOCK_SIZE;
   }
 }

@@ -21,6 +21,7 @@ void np_mutator_count(neap_mutator *mutator) {
   else
     NP_ADD(counters->allocated_bytes, mutator->uncounted_bytes);
   NP_ADD(counters->charged_bytes, mutator->uncounted_bytes);
+  mutator->unpaced_bytes += mutator->uncounted_bytes;
   mutator->uncounted_bytes = 0;
 }
 

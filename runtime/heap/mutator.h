@@ -45,6 +45,7 @@ struct neap_mutator {
   uint32_t open_runs;       /* the runs that hold a block, linked by next_open */
   np_block_list young;      /* every block taken since the last snapshot */
   uint64_t uncounted_bytes; /* allocated, but not in the heap's counters yet */
+  uint64_t unpaced_bytes;   /* counted, but the pacer has not been asked since */
   uint64_t unpaced_external_bytes;
   struct np_chunk *log[NP_SCOPES];
   np_handle_list spare_handles;
