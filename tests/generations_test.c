@@ -124,6 +124,21 @@ static void old_garbage_is_collected_unasked(void **state) {
   assert_at_most(peak, 8 * WINDOW * KIB);
 }
 
+static void *return_at_once(void *result) {
+  return result;
+}
+
+static void a_program_that_blocks_and_monitors_often_still_collects(void **state) {
+  fixture *f = *state;
+  for (size_t total = 0; total < 128 * MIB; total += KIB) {
+    churn(f, KIB);
+    if (total % (2 * KIB))
+      neap_blocking(f->mutator, return_at_once, NULL);
+    else
+      assert_at_most(stats_of(f).committed_bytes, 100 * MIB);
+  }
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       BOTH_WAYS(eden_frees_the_young_and_leaves_the_old, ""),
@@ -135,6 +150,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(short_lived_garbage_needs_no_full_collection, "reducer=off"),
       BOTH_WAYS(without_generations_every_collection_is_full, "generational=off"),
       BOTH_WAYS(old_garbage_is_collected_unasked, "reducer=off"),
+      BOTH_WAYS(a_program_that_blocks_and_monitors_often_still_collects, "reducer=off"),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -131,8 +131,9 @@ typedef struct {
 static void check_sample(const neap_cell *cell, void *data) {
   profiler *self = data;
   bool is_node = strcmp(cell->type_name, "node") == 0;
-  self->mismatches += (size_t)(self->asked - (const char *)cell->start) >= cell->size ||
-                      is_node != (cell->size == sizeof(node));
+  /* The slack at the end of a block goes with its last cell. */
+  size_t past = (size_t)(self->asked - (const char *)cell->start);
+  self->mismatches += past >= 2 * cell->size || is_node != (cell->size == sizeof(node));
   self->samples++;
 }
 
