@@ -18,7 +18,7 @@ enum {
   OLD_PER_EDEN = 64,
   FUTILE_EDENS = 2,
   LEAST_STALENESS = 4,
-  MOST_STALENESS = 64,
+  MOST_STALENESS = 32,
   EDENS_FORESEEN = 64
 };
 
@@ -137,6 +137,9 @@ np_verdict np_pacer_judge(const np_pacer *pacer, np_pacer_load load) {
 void np_pacer_begin(np_pacer *pacer, bool full, np_pacer_load load) {
   uint64_t young = load.charged - pacer->snapshot_charged;
   pacer->snapshot_charged = load.charged;
+  /* For good, or new garbage would pass for the external memory that was measured and then freed.
+   */
+  pacer->live = live_of(pacer, np_excess(load.old, pacer->just_promoted));
   if (!full) {
     pacer->in_eden = true;
     pacer->eden_young = young;
