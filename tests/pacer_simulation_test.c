@@ -298,6 +298,16 @@ static void promoted_bytes_count_only_from_the_next_eden_on(void **state) {
   assert_int_equal(due_after_eden(&pacer, &load, 0), NP_FULL_DUE);
 }
 
+/* A full collection measures external memory before its destructors have freed any. */
+static void memory_freed_after_the_measurement_does_not_widen_the_budget(void **state) {
+  (void)state;
+  np_pacer pacer = pacer_after_full(GIB);
+  np_pacer_load load = {.charged = GIB, .old = 4 * MIB};
+  due_after_eden(&pacer, &load, 4 * MIB);
+  due_after_eden(&pacer, &load, 200 * MIB);
+  assert_int_equal(due_after_eden(&pacer, &load, 0), NP_FULL_DUE);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_steady_load_costs_the_same_at_any_size),
@@ -309,6 +319,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(each_setting_trades_work_for_size),
       cmocka_unit_test(budgets_have_a_floor_and_grow_with_old_data),
       cmocka_unit_test(promoted_bytes_count_only_from_the_next_eden_on),
+      cmocka_unit_test(memory_freed_after_the_measurement_does_not_widen_the_budget),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -60,6 +60,8 @@ static void step(model *heap, behaviour program) {
     sample->charged += runs ? program.bytes : 0;
     sample->mutator_cpu_ns += runs ? program.cpu * NP_MILLISECOND : 0;
     sample->full_collections += collects;
+    if (collects)
+      heap->reducer.cost_ns = heap->cost * NP_MILLISECOND;
     sample->stirred = true;
     if (heap->next_look_ns == NP_NEVER)
       heap->next_look_ns = 0;
@@ -172,9 +174,9 @@ static void the_watchdog_spends_at_most_a_hundredth_of_a_core(void **state) {
     for (uint64_t cost = 1; cost <= 10 * SECOND; cost *= 10) {
       model heap = model_with(cost * MIB, cost);
       run_for(&heap, bursting, SECOND);
-      time_to_reduce(&heap, silent);
       run_for(&heap, programs[i], 2 * HOUR);
-      assert_in_range((heap.reductions - 1 + heap.checks) * cost, 1, 2 * HOUR / 100);
+      /* The first reduction is for the burst, and not the watchdog's. */
+      assert_in_range((heap.reductions + heap.checks - 1) * cost, 1, 2 * HOUR / 100);
     }
 }
 
