@@ -262,6 +262,29 @@ typedef struct {
 NEAP_API bool neap_inspect(neap_heap *heap, const void *address,
                            void (*look)(const neap_cell *, void *data), void *data);
 
+/* ---- What is alive, and why. Each of the first two runs a full collection, and fails with EDEADLK
+ * inside a deferral ---- */
+
+/* Later versions may add fields at the end. */
+typedef struct {
+  const neap_type *type;
+  const char *type_name;
+  uint64_t count, bytes; /* of live objects, and of their cells */
+} neap_census_entry;
+
+/* Safepoint. Then calls `report`, which may use the heap, for each type that has live objects: the
+ * one with most bytes first. */
+NEAP_API bool neap_census(neap_mutator *mutator,
+                          void (*report)(const neap_census_entry *, void *data), void *data,
+                          neap_error *error);
+/* Safepoint. Writes a V8 .heapsnapshot. Other threads run on, but no collection starts meanwhile.
+ * A failure leaves any earlier file at `path` whole. */
+NEAP_API bool neap_snapshot_write(neap_mutator *mutator, const char *path, neap_error *error);
+/* The object's id in snapshots, which no other object ever has. 0 if it is in none yet. */
+NEAP_API uint64_t neap_snapshot_id(neap_mutator *mutator, const void *object);
+/* Frees the table of ids. The next snapshot gives every object a new one. */
+NEAP_API void neap_snapshot_forget_ids(neap_mutator *mutator);
+
 #ifdef __cplusplus
 }
 #endif
