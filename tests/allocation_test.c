@@ -1,6 +1,6 @@
 /* Objects of every size: aligned, zeroed, apart from each other, and NULL when they cannot be. */
-#include "tests/support/fixture.h"
 #include "tests/support/process.h"
+#include "tests/support/waiting.h"
 
 #include <string.h>
 
@@ -122,7 +122,7 @@ static void freed_neighbours_join_to_hold_a_larger_object(void **state) {
   for (size_t bytes = 20 * KIB; bytes < 24 * MIB; bytes = bytes * 3 / 2)
     for (size_t total = 0; total < 40 * MIB; total += bytes)
       f->roots[0] = new_bytes(f, bytes);
-  assert_at_most(stats_of(f).committed_bytes, 64 * MIB);
+  AWAIT_STAT(f, committed_bytes, 0, 64 * MIB); /* the pool is trimmed in the background */
 }
 
 int main(int argc, char **argv) {

@@ -133,6 +133,43 @@ static void the_arguments_survive_the_making_of_an_ephemeron(void **state) {
   assert_int_equal(f->deaths, 0);
 }
 
+enum { WATCHED_PAIRS = 20000 };
+
+/* Odd keys have finalizers, so they are revived and their ephemerons must never read as cleared. */
+static bool read_once_marking_is_over(worker *self) {
+  void **pairs = self->data;
+  AWAIT(self->mutator, neap_weak_cleared(self->f->roots[1]));
+  for (size_t i = 0; i < WATCHED_PAIRS; i++) {
+    const node *value = neap_ephemeron_value(self->mutator, pairs[i]);
+    if (i % 2 ? !node_is(value, i) : value != NULL)
+      return false;
+  }
+  return true;
+}
+
+static void reading_during_revival_gives_the_final_answer(void **state) {
+  fixture *f = *state;
+  const neap_type *weak_box = register_type(f, &(neap_type_info){.size = 8, .weak_refs = 1});
+  void **pairs = f->roots[0] = new_vector(f, WATCHED_PAIRS);
+  void **keys = f->roots[2] = new_vector(f, WATCHED_PAIRS);
+  f->roots[1] = neap_alloc(f->mutator, weak_box);
+  neap_store(f->mutator, f->roots[1], keys);
+  grow(f, 3, 1000000); /* makes the revival long */
+  assert_true(neap_finalizer_add(f->mutator, f->roots[3]));
+  for (size_t i = 0; i < WATCHED_PAIRS; i++) {
+    store_mortal(f, &keys[i], i);
+    assert_true(i % 2 == 0 || neap_finalizer_add(f->mutator, keys[i]));
+    neap_store(f->mutator, &pairs[i], neap_ephemeron_new(f->mutator, keys[i], new_node(f, i)));
+  }
+  collect(f, NEAP_FULL);
+  f->roots[2] = f->roots[3] = NULL;
+  worker reader;
+  workers_start(f, &reader, 1, read_once_marking_is_over, pairs);
+  collect(f, NEAP_FULL);
+  workers_join(&reader, 1);
+  assert_int_equal(f->deaths, WATCHED_PAIRS / 2);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       EVERY_MODE(the_value_lives_as_long_as_the_key),
@@ -145,6 +182,7 @@ int main(int argc, char **argv) {
       WITH(a_shuffled_chain_holds_up_to_where_it_is_cut, "mark-stack-limit=1"),
       WITH(reading_during_marking_keeps_the_result, ""),
       BOTH_WAYS(the_arguments_survive_the_making_of_an_ephemeron, "collect-every=1,verify=on"),
+      WITH(reading_during_revival_gives_the_final_answer, ""),
   };
   return RUN_SUITE(tests, argc, argv);
 }

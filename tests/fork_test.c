@@ -99,8 +99,12 @@ static void live_a_whole_life(void *data) {
 static void the_child_collects_unasked_forks_again_and_destroys_the_heap(void **state) {
   fixture *f = *state;
   grow(f, 0, KEPT);
+  worker other;
+  workers_start(f, &other, 1, allocate_until_stopped, NULL);
+  AWAIT(f->mutator, stats_of(f).allocated_bytes > 2 * KEPT * sizeof(node));
   assert_child_succeeds(live_a_whole_life, f);
-  assert_int_equal(f->deaths, 0);
+  workers_join(&other, 1);
+  assert_alive(f, 0); /* that one was the child's */
   collect_both(f);
   assert_true(list_is_intact(f->roots[0], KEPT));
 }

@@ -140,6 +140,19 @@ static void markers_sets_how_many_threads_mark(void **state) {
   assert_int_equal(threads_after_marking("markers=5,concurrent=off"), 0);
 }
 
+static void more_roots_than_the_mark_stack_holds_all_survive(void **state) {
+  fixture *f = *state;
+  enum { COUNT = 100000 };
+  neap_stack *stack = neap_stack_new(f->mutator, COUNT);
+  neap_stack_resume(f->mutator, stack);
+  for (size_t id = 0; id < COUNT; id++) {
+    uint64_t word = (uintptr_t)new_mortal(f, id);
+    *stack->top++ = word;
+  }
+  collect_both(f);
+  assert_int_equal(f->deaths, 0);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(ten_million_links_survive, ""),
@@ -154,6 +167,7 @@ int main(int argc, char **argv) {
       WITH(edens_go_on_during_a_long_full_mark, ""),
       WITH(edens_go_on_during_a_long_full_mark, "markers=3"),
       cmocka_unit_test(markers_sets_how_many_threads_mark),
+      BOTH_WAYS(more_roots_than_the_mark_stack_holds_all_survive, "mark-stack-limit=1"),
   };
   return RUN_SUITE(tests, argc, argv);
 }
