@@ -1,4 +1,7 @@
 /* Creating and destroying a heap, and registering its types. */
+#include "audit/ids.h"
+#include "audit/log.h"
+#include "audit/trace.h"
 #include "audit/verifier.h"
 #include "collector/collector.h"
 #include "collector/control.h"
@@ -52,6 +55,13 @@ static bool reserve(neap_heap *heap, const neap_config *config, neap_error *erro
   return true;
 }
 
+static bool start_observers(neap_heap *heap, neap_error *error) {
+  const np_options *options = &heap->options;
+  return np_ids_create(heap, error) && (!options->verify || np_verifier_create(heap, error)) &&
+         (!(options->log & NP_LOG_GC) || np_gc_log_start(heap, error)) &&
+         (!options->trace[0] || np_trace_open(heap, error));
+}
+
 static void request_tidying(neap_heap *heap) {
   np_request(heap, NP_LEVEL_TIDY, "destructors");
 }
@@ -61,6 +71,8 @@ static void dismantle(neap_heap *heap) {
   np_collector_stop(heap);
   np_sweeper_destroy(heap);
   np_collector_free(heap);
+  np_trace_close(heap);
+  np_ids_destroy(heap);
   np_verifier_destroy(heap);
   np_observers_free(&heap->observers);
   np_roots_free(&heap->roots);
@@ -94,7 +106,7 @@ neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_e
   np_handles_init(&heap->handles);
   np_roots_init(&heap->roots);
   np_observers_init(&heap->observers);
-  if (reserve(heap, &known, error) && (!options.verify || np_verifier_create(heap, error)) &&
+  if (reserve(heap, &known, error) && start_observers(heap, error) &&
       np_sweeper_create(heap, request_tidying, error) && np_collector_create(heap, error) &&
       np_process_add_heap(heap, error))
     return heap;

@@ -2,6 +2,7 @@
  * at rest, with no lock held by a thread that it lacks. */
 #include "runtime/api/process.h"
 
+#include "audit/trace.h"
 #include "collector/collector.h"
 #include "collector/control.h"
 #include "runtime/api/threads.h"
@@ -76,6 +77,8 @@ static void before_fork(void) {
 static void resume_heap(neap_heap *heap, bool in_child) {
   np_unlock(&heap->roots.lock);
   np_unlock(&heap->types.lock);
+  if (in_child)
+    np_trace_leave_parent(heap);
   np_unlock(&heap->observers.lock);
   np_collector_unlock_after_fork(heap, in_child);
   np_sweeper_unlock_after_fork(heap, in_child);

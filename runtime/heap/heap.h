@@ -17,6 +17,8 @@ struct neap_heap {
   struct np_collector *collector; /* each higher layer keeps its state to itself */
   struct np_sweeper *sweeper;
   struct np_verifier *verifier; /* NULL unless verify=on */
+  struct np_trace *trace;       /* NULL unless trace=PATH */
+  struct np_ids *ids;
 
   /* Changed only with the world stopped. */
   uint64_t epoch;          /* counts snapshots, from 1 */

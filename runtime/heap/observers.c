@@ -2,6 +2,7 @@
 
 #include "runtime/heap/heap.h"
 #include "runtime/os/clock.h"
+#include "runtime/os/usdt.h"
 
 #include <stdlib.h>
 
@@ -50,29 +51,31 @@ void neap_unsubscribe(neap_heap *heap, void (*observe)(const neap_event *, void 
 
 void np_emit(neap_heap *heap, neap_event *event) {
   np_observers *observers = &heap->observers;
-  if (!np_observed(observers))
-    return;
-  event->thread = np_thread_id();
   if (np_world_is_conductor(&heap->world)) {
     if (observers->delayed_count < NP_MAX_DELAYED_EVENTS)
       observers->delayed[observers->delayed_count++] = *event;
     return;
   }
+  np_usdt_fire(event);
+  if (!NP_GET(observers->subscribers))
+    return;
+  event->thread = np_thread_id();
   np_lock(&observers->lock);
   for (const np_subscriber *subscriber = NP_GET(observers->subscribers); subscriber;
        subscriber = NP_GET(subscriber->next))
     subscriber->observe(event, subscriber->data);
   np_unlock(&observers->lock);
+  if (event->kind == NEAP_EVENT_CYCLE && observers->after_cycle)
+    observers->after_cycle(heap);
 }
 
 void np_emit_span(neap_heap *heap, neap_event_kind kind, const char *detail, uint64_t start_ns,
                   uint64_t bytes) {
-  if (np_observed(&heap->observers))
-    np_emit(heap, &(neap_event){.kind = kind,
-                                .start_ns = start_ns,
-                                .end_ns = np_now(),
-                                .detail = detail,
-                                .bytes = bytes});
+  np_emit(heap, &(neap_event){.kind = kind,
+                              .start_ns = start_ns,
+                              .end_ns = np_now(),
+                              .detail = detail,
+                              .bytes = bytes});
 }
 
 void np_emit_stall(neap_heap *heap, neap_event_kind kind, const char *reason, uint64_t start_ns) {

@@ -31,6 +31,8 @@ typedef struct {
 
   np_mutex lock; /* guards the list, and is held while a subscriber runs */
   _Atomic(np_subscriber *) subscribers;
+  /* For slow work. Called after a cycle's event, with the turn held but not the lock. Constant. */
+  void (*after_cycle)(neap_heap *heap);
 
   /* Events from inside a pause, kept until resume. Under the world's lock. */
   neap_event delayed[NP_MAX_DELAYED_EVENTS];
@@ -39,10 +41,6 @@ typedef struct {
 
 void np_observers_init(np_observers *observers);
 void np_observers_free(np_observers *observers);
-
-static inline bool np_observed(const np_observers *observers) {
-  return NP_GET(observers->subscribers) != NULL;
-}
 
 /* Fills in the thread. Call it with no lock held, or from a pause's action. */
 void np_emit(neap_heap *heap, neap_event *event);
