@@ -31,6 +31,8 @@ foreach(source IN LISTS suites)
   set_tests_properties(${suite} PROPERTIES LABELS suite TIMEOUT 300)
 endforeach()
 
+add_subdirectory(snapshot)
+
 # These build and run programs of their own, natively and against the ordinary library.
 if(NOT (CMAKE_CROSSCOMPILING OR NEAP_SANITIZE OR NEAP_COVERAGE))
   add_subdirectory(docs)
