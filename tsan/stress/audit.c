@@ -26,6 +26,8 @@ static void reach(audit_state *state, shadow *model) {
 static void scan(audit_state *state, shadow *model) {
   worker *self = state->worker;
   check_object(self, model);
+  if (run.settings.snapshot_path)
+    check_id(self, model);
   state->result.weight += 1 + model->slot_count;
   state->result.counts[model->kind] += state->strong;
   bool has_weak_slots = false;

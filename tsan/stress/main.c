@@ -26,6 +26,8 @@ static _Noreturn void refuse(const char *argument) {
           "  --subscribe     listen to events, which orders threads and can hide races\n"
           "  --nested        subscribe, and fail unless edens run inside a full collection\n"
           "  --limit         keep filling the heap up to its heap-limit\n"
+          "  --snapshots F   keep writing snapshots to the file F\n"
+          "  --forks         keep forking children, which check the heap; not under a sanitizer\n"
           "  --soak          fail unless RSS stays flat\n"
           "  --plant FAULT   switch on a mistake in the library: see tsan/planted --list\n",
           argument);
@@ -63,6 +65,10 @@ static stress_settings parse_settings(char **argument) {
       settings.nested = settings.subscribe = true;
     else if (strcmp(*argument, "--limit") == 0)
       settings.limit = true;
+    else if (strcmp(*argument, "--snapshots") == 0 && argument[1])
+      settings.snapshot_path = *++argument;
+    else if (strcmp(*argument, "--forks") == 0)
+      settings.forks = true;
     else if (strcmp(*argument, "--soak") == 0)
       settings.soak = true;
     else if (strcmp(*argument, "--plant") != 0 || !argument[1] || !plant_fault(*++argument))
@@ -127,6 +133,10 @@ static const char *shortfall(const neap_stats *stats) {
     return "no eden ran inside a full collection";
   if (run.settings.limit && PEEK(run.limits_reached) == 0)
     return "the heap never reached its limit";
+  if (run.settings.snapshot_path && PEEK(run.snapshots) < 2)
+    return "fewer than two snapshots were written";
+  if (run.settings.forks && PEEK(run.children) == 0)
+    return "no child was forked";
   return NULL;
 }
 

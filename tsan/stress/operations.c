@@ -228,6 +228,8 @@ static const struct {
     {drop_owners, 2, 0},
     {collect, 3, 0},
     {idle, 1, NOT_IN_DEFERRAL},
+    {take_snapshot, 1, NOT_IN_DEFERRAL},
+    {fork_and_check, 1, NOT_IN_DEFERRAL},
 };
 
 void random_operation(worker *self) {

@@ -16,7 +16,8 @@ typedef struct {
   double seconds;
   size_t mutators;
   size_t board_slots; /* each holds a chain of old objects */
-  bool precise, boxed, no_barriers, subscribe, nested, limit, soak;
+  bool precise, boxed, no_barriers, subscribe, nested, limit, forks, soak;
+  const char *snapshot_path; /* or NULL */
 } stress_settings;
 
 typedef enum {
@@ -63,7 +64,7 @@ typedef struct {
   _Atomic bool hoarding;                 /* the heap may be at its limit */
   _Atomic bool queued_all;               /* even reachable objects are being finalized */
   _Atomic uint64_t sightings[SIGHTINGS]; /* addresses of objects, many of them dead by now */
-  _Atomic uint64_t audits, parcels_on_board, limits_reached;
+  _Atomic uint64_t audits, parcels_on_board, limits_reached, snapshots, children;
   _Atomic uint64_t owners_made, owners_destroyed;
   _Atomic uint64_t finalizers_added, finalizers_run, weak_cleared;
   _Atomic uint64_t events_heard, cycles_heard, nested_edens;
@@ -86,6 +87,7 @@ struct shadow {
   bool dead;      /* the library has said so, by clearing a reference or releasing a stack */
   uint64_t audit; /* the last that reached it */
   uint64_t stamp;
+  uint64_t id; /* in snapshots, once it has been seen to have one */
   void *object;
   size_t words, slot_count;
   fiber *fiber;
@@ -236,6 +238,13 @@ void *work(void *self);
 
 void *monitor(void *seed);
 void hear_cycles(const neap_event *event, void *data);
+
+/* ---- copies.c ---- */
+
+/* Fails if the object's id in snapshots has changed. */
+void check_id(worker *self, shadow *model);
+void take_snapshot(worker *self);
+void fork_and_check(worker *self);
 
 /* ---- limit.c ---- */
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # The cells of the matrix, one to a line: NAME|NEAP_OPTIONS|PROGRAM ARGUMENT...
+# @ starts the name of a file beside the cell's log.
 
 # crossed_cell BITS MUTATORS: each of the seven bits moves one setting off its default.
 crossed_cell() {
@@ -43,17 +44,27 @@ boxed||--boxed
 boxed-verify-precise|verify=on|--boxed --precise
 no-barriers||--no-barriers
 no-barriers-verify-precise|verify=on|--no-barriers --boxed --precise
-subscribers|log=gc+pacer+reducer|--subscribe
+subscribers|log=gc+pacer+reducer,trace=@.json|--subscribe
+snapshots||--snapshots @.heapsnapshot --mutators 3
+snapshots-stopworld-precise|concurrent=off|--snapshots @.heapsnapshot --precise --boxed
 memory-saver|memory-saver=on|--precise
 limit|heap-limit=48M|--limit --mutators 3
 limit-stopworld-precise|heap-limit=48M,concurrent=off|--limit --precise
 markers|markers=$markers|--old 4000 --precise
 markers-continuous|markers=$markers,continuous=on,generational=off|--old 4000 --mutators 8
 tiny-mark-stack|mark-stack-limit=1|--old 4000 --precise
+tiny-mark-stack-continuous|mark-stack-limit=1,continuous=on|--mutators 8
 tiny-mark-stack-markers-verify|mark-stack-limit=16K,markers=$markers,verify=on|--old 4000
 nested-edens||--nested --old 20000 --precise
 nested-edens-verify|verify=on|--nested --old 20000 --mutators 3
 END
+}
+
+# The sanitizers' runtimes do not survive a fork among busy threads.
+fork_cells() {
+  echo "forks|verify=on|tsan/neap-stress --forks --mutators 3"
+  echo "forks-continuous|continuous=on,markers=3|tsan/neap-stress --forks --old 4000 --precise"
+  echo "forks-stopworld|concurrent=off|tsan/neap-stress --forks --mutators 3"
 }
 
 example_cells() {
