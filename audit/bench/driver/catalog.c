@@ -88,6 +88,8 @@ const workload workloads[] = {
   {"types", "types", 5e3, "5,000 types with one object each", .kind = EXPERIMENT},
   {"heaps", "heaps", 1e3, "creates a heap, allocates once and destroys it, 1,000 times",
    .kind = EXPERIMENT},
+  {"snapshot", "snapshot", 4.5e6, "writes a snapshot of 4.5 million objects, between collections",
+   .kind = EXPERIMENT},
   {"search-tree", "interpreter", 1, "in the example language: updates to a large persistent tree",
    .kind = EXPERIMENT, .mode = "search-tree"},
   {"word-count", "interpreter", 1, "in the example language: coroutines, interning and a weak map",
