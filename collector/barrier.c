@@ -8,28 +8,33 @@ void np_log_flush(neap_mutator *mutator, np_tracer *tracer) {
     np_tracer_publish(tracer, log);
 }
 
-/* Most of what is logged is marked already. A thread that left it to the collector to find that out
- * could log faster than the collector reads, and marking would never end. */
-static void drop_marked(const np_tracer *tracer, np_chunk *log) {
-  const np_space *space = &tracer->heap->space;
-  size_t kept = 0;
-  for (size_t i = 0; i < log->count; i++) {
-    np_cell cell;
-    log->entries[kept] = log->entries[i];
-    kept += np_find_white_at(space, tracer->scope, np_entry_offset(log->entries[i]), &cell);
-  }
-  log->count = kept;
+/* Most of what is logged is marked already, or is logged many times over. A thread that left it to
+ * the collector to find that out could log faster than the collector reads. */
+static void shade_log(np_tracer *tracer, np_chunk *log) {
+  np_marker marker;
+  np_marker_join(&marker, tracer, false);
+  for (size_t i = 0; i < log->count; i++)
+    marker.visitor.found(&marker.visitor, np_entry_offset(log->entries[i]));
+  np_marker_leave(&marker);
+  log->count = 0;
 }
 
 np_chunk *np_log_refill(neap_mutator *mutator, np_tracer *tracer) {
   np_chunk *log = mutator->log[tracer->scope];
   if (log && atomic_load_explicit(&tracer->open, memory_order_acquire)) {
-    drop_marked(tracer, log);
-    if (log->count == 0)
-      return log;
+    shade_log(tracer, log);
+    return log;
   }
   np_log_flush(mutator, tracer);
   return mutator->log[tracer->scope] = np_chunk_take(tracer->chunks);
+}
+
+void np_log_overflow(np_tracer *tracer, size_t offset) {
+  np_cell cell;
+  /* Each overflow must lead to a new mark, or marking would never end. */
+  if (!atomic_load_explicit(&tracer->open, memory_order_acquire) ||
+      np_find_white_at(&tracer->heap->space, tracer->scope, offset, &cell))
+    np_tracer_overflow(tracer, np_entry_of(offset, NP_ENTRY_RAW));
 }
 
 typedef struct {

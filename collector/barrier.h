@@ -18,6 +18,7 @@
 
 /* Makes room in the mutator's log. NULL if there is none to be had. */
 np_chunk *np_log_refill(neap_mutator *mutator, np_tracer *tracer);
+void np_log_overflow(np_tracer *tracer, size_t offset);
 /* Hands the mutator's log to the tracer. */
 void np_log_flush(neap_mutator *mutator, np_tracer *tracer);
 
@@ -32,7 +33,7 @@ static inline void np_log_offset(neap_mutator *mutator, np_tracer *tracer, size_
   if (log)
     log->entries[log->count++] = np_entry_of(offset, NP_ENTRY_RAW);
   else
-    np_tracer_overflow(tracer, np_entry_of(offset, NP_ENTRY_RAW));
+    np_log_overflow(tracer, offset);
 }
 
 static inline bool np_is_marking(const neap_heap *heap) {

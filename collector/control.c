@@ -63,6 +63,12 @@ static void conclude(np_cycle *cycle) {
   np_wake_all(&collector->progress);
 }
 
+/* With the lock held. */
+static void pass_turn(np_collector *collector) {
+  collector->turn++;
+  np_wake_all(&collector->progress);
+}
+
 static void run_stopped(const np_stopped_world *stopped, void *cycle) {
   np_cycle_run(cycle, stopped);
 }
@@ -72,7 +78,19 @@ static void conclude_stopped(void *context) {
   neap_heap *heap = cycle->heap;
   np_cycle_count_pause(cycle, heap->world.last_pause_ns);
   conclude(cycle);
+  /* With no mutator running, the next cycle would be conducted from in here, and so would the one
+   * after that. A thread serves one cycle for others; the rest are left to those who want them. */
+  static _Thread_local bool serving_others;
+  if (serving_others) {
+    np_lock(&heap->collector->lock);
+    pass_turn(heap->collector);
+    NP_SET(heap->collector->look_at, 0);
+    np_unlock(&heap->collector->lock);
+    return;
+  }
+  serving_others = true;
   np_end_turn(heap);
+  serving_others = false;
 }
 
 static void run_on_this_thread(np_cycle *cycle) {
@@ -128,8 +146,7 @@ void np_take_turn(neap_heap *heap) {
 void np_end_turn(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_lock(&collector->lock);
-  collector->turn++;
-  np_wake_all(&collector->progress);
+  pass_turn(collector);
   np_summon(heap);
 }
 
@@ -159,8 +176,7 @@ static void serve(neap_heap *heap) {
     run_on_this_thread(&collector->cycle);
     np_lock(&collector->lock);
   }
-  collector->turn++;
-  np_wake_all(&collector->progress);
+  pass_turn(collector);
 }
 
 void *np_collector_main(void *context) {
@@ -184,7 +200,10 @@ static void await_ticket(neap_heap *heap, np_level level, uint64_t ticket) {
   np_collector *collector = heap->collector;
   np_lock(&collector->lock);
   while (collector->finished[level] < ticket)
-    if (!np_wait(&collector->progress, &collector->lock, np_now() + NP_SECOND)) {
+    if (!collector->thread.started && collector->turn == collector->next_turn) {
+      np_summon(heap);
+      np_lock(&collector->lock);
+    } else if (!np_wait(&collector->progress, &collector->lock, np_now() + NP_SECOND)) {
       np_unlock(&collector->lock);
       np_world_complain(heap);
       np_lock(&collector->lock);

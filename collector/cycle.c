@@ -49,10 +49,9 @@ static void shade_remembered_slots_and_handles(const np_cycle *cycle, np_tracer 
   np_marker_leave(&marker);
 }
 
-/* Returns once no marker has work, or early if an eden may be wanted. */
-static bool mark_until_idle(const np_cycle *cycle, np_tracer *tracer) {
+/* Returns true once no marker has work, or false if, from `yield_ns` on, an eden may be wanted. */
+static bool mark_until_idle(const np_cycle *cycle, np_tracer *tracer, uint64_t yield_ns) {
   np_collector *collector = cycle->heap->collector;
-  bool yields = cycle->scope == NP_FULL && !cycle->stopped && !cycle->marked;
   do {
     np_marker marker;
     np_marker_join(&marker, tracer, false);
@@ -61,7 +60,8 @@ static bool mark_until_idle(const np_cycle *cycle, np_tracer *tracer) {
       np_step(NP_STEP_MARK_SLICE);
       if (NP_GET(tracer->grey) && !cycle->marked)
         np_crew_call(&collector->crew, cycle->heap);
-      interrupted = yields && NP_GET(collector->eden_may_be_wanted);
+      interrupted =
+          yield_ns != NP_NEVER && NP_GET(collector->eden_may_be_wanted) && np_now() >= yield_ns;
     }
     np_marker_leave(&marker);
     if (interrupted)
@@ -75,10 +75,15 @@ static void mark(np_cycle *cycle, np_tracer *tracer) {
     cycle->young_bytes = np_condemn(cycle->heap, cycle->scope, &cycle->young);
   atomic_store_explicit(&tracer->open, true, memory_order_release);
   shade_remembered_slots_and_handles(cycle, tracer);
+  uint64_t yield_ns = cycle->scope == NP_FULL && !cycle->stopped ? 0 : NP_NEVER;
   while (!cycle->marked) {
-    bool idle = mark_until_idle(cycle, tracer);
-    if (cycle->scope == NP_FULL && !cycle->stopped)
+    bool idle = mark_until_idle(cycle, tracer, yield_ns);
+    if (yield_ns != NP_NEVER) {
+      uint64_t start_ns = np_now();
       np_serve_nested_eden(cycle->heap);
+      uint64_t end_ns = np_now();
+      yield_ns = end_ns + (end_ns - start_ns) / 2; /* so edens cannot starve the full mark */
+    }
     np_step(NP_STEP_END_MARKING);
     if (idle)
       in_pause(cycle, "end marking", np_pause_end_marking);
@@ -100,7 +105,7 @@ static void process_weakness(np_cycle *cycle, np_tracer *tracer) {
     chosen =
         np_finalizers_choose(&collector->finalizers, &cycle->watched, cycle->queue_all, &marker);
     np_marker_leave(&marker);
-    mark_until_idle(cycle, tracer);
+    mark_until_idle(cycle, tracer, NP_NEVER);
   }
   np_ephemerons_clear(&tracer->waiters);
   atomic_store_explicit(&collector->weak.resolving_epoch, 0, memory_order_release);
@@ -148,7 +153,7 @@ static void collect(np_cycle *cycle) {
 }
 
 void np_cycle_run(np_cycle *cycle, const np_stopped_world *stopped) {
-  bool timed = cycle->level == NP_LEVEL_REDUCE;
+  bool timed = cycle->scope == NP_FULL;
   uint64_t cpu_before = timed ? np_thread_cpu_time(pthread_self()) : 0;
   cycle->stopped = stopped;
   cycle->event.start_ns = np_now();

@@ -25,10 +25,10 @@ static np_reducer_sample take_sample(neap_heap *heap) {
   np_lock(&world->lock);
   for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
     heap->collector->mutator_cpu_ns += cpu_since_last_look(mutator);
-  np_reducer_sample sample = {np_now(), NP_GET(heap->counters.charged_bytes),
-                              heap->collector->mutator_cpu_ns,
-                              NP_GET(heap->counters.full_collections), world->stirred};
-  if (!world->stirred)
+  np_reducer_sample sample = {
+      np_now(), NP_GET(heap->counters.charged_bytes), heap->collector->mutator_cpu_ns,
+      NP_GET(heap->counters.full_collections), world->stirred || world->parked > 0};
+  if (!sample.stirred)
     world->on_stir = wake_reducer;
   np_unlock(&world->lock);
   return sample;
@@ -65,6 +65,8 @@ np_reducer_decision np_idle_look(neap_heap *heap) {
 void np_idle_note_cycle(const np_cycle *cycle) {
   np_collector *collector = cycle->heap->collector;
   uint64_t now_ns = np_now();
+  if (cycle->scope == NP_FULL)
+    collector->reducer.cost_ns = cycle->cpu_ns;
   if (cycle->level == NP_LEVEL_REDUCE)
     np_reducer_reduced(&collector->reducer, now_ns, cycle->charged_bytes, cycle->survived_bytes,
                        cycle->cpu_ns);

@@ -144,7 +144,7 @@ void np_pace(neap_mutator *mutator, uint64_t bytes) {
   np_lock(&collector->lock);
   np_verdict verdict = np_pacing_judge(heap);
   NP_SET(collector->look_at, charged + verdict.headroom);
-  if (verdict.due != NP_NOTHING_DUE)
+  if (verdict.due != NP_NOTHING_DUE || !collector->thread.started)
     np_summon(heap);
   else
     np_unlock(&collector->lock);

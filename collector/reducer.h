@@ -23,7 +23,7 @@ typedef struct {
   np_reducer_sample window;  /* at its start */
   np_reducer_sample checked; /* when a busy program's heap was last known to have had a full mark */
   uint64_t reduced_ns, reduced_charged, reduced_live;
-  uint64_t cost_ns; /* of the last reduction */
+  uint64_t cost_ns; /* of the last full collection; the caller may set it after ordinary ones */
   bool was_busy;    /* in some window since then */
   bool awake;
 } np_reducer;

@@ -10,13 +10,16 @@
 #include "runtime/os/report.h"
 #include "sweeper/sweeper.h"
 
+#include <limits.h>
+
 static np_mutex registry = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static neap_heap *heaps;
-static bool has_key, has_hooks;
+static bool has_hooks;
+static _Atomic bool has_key, forking; /* also read without it */
 static pthread_key_t mutators_key;
 
 neap_mutator *np_thread_mutators(void) {
-  return pthread_getspecific(mutators_key);
+  return has_key ? pthread_getspecific(mutators_key) : NULL;
 }
 
 int np_set_thread_mutators(neap_mutator *first) {
@@ -24,6 +27,11 @@ int np_set_thread_mutators(neap_mutator *first) {
 }
 
 static void detach_at_exit(void *first) {
+  /* The host's own key destructors may still use the mutators, and run in the same rounds as this.
+   * The last round is left to TSan, which ends the thread in it. */
+  if (++((neap_mutator *)first)->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1 &&
+      np_set_thread_mutators(first) == 0)
+    return;
   for (neap_mutator *mutator = first, *next; mutator; mutator = next) {
     next = mutator->next_in_thread;
     np_mutator_abandon(mutator);
@@ -37,19 +45,49 @@ static bool calls_rcu_hooks(void) {
   return heaps != NULL;
 }
 
-/* The mutators stay blocked after this frame is gone, but with every turn held nothing scans it. */
-static void *take_turns_blocked(void *context) {
-  const np_native_stack *captured = context;
+static void block_own_mutators(const np_native_stack *captured) {
   for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread) {
-    NP_REQUIRE(mutator->defer_depth == 0, "fork was called inside a deferral (rule 4)");
-    mutator->blocked_for_fork = mutator->state == NP_RUNNING;
+    mutator->blocked_for_fork = mutator->state == NP_RUNNING && mutator->defer_depth == 0;
     if (mutator->blocked_for_fork) {
       mutator->stack.pointer = captured->pointer;
       mutator->stack.fake_frames = captured->fake_frames;
       np_world_block(mutator);
     }
   }
+}
+
+static void unblock_own_mutators(void) {
+  for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread)
+    if (mutator->blocked_for_fork)
+      np_world_unblock(mutator);
+}
+
+static void *wait_for_fork_blocked(void *captured) {
+  block_own_mutators(captured);
   np_lock(&registry);
+  np_unlock(&registry);
+  unblock_own_mutators();
+  return NULL;
+}
+
+/* A fork holds the lock while it stops every world, so a running mutator must not sleep on it. */
+static void lock_registry(void) {
+  while (pthread_mutex_trylock(&registry) != 0) {
+    np_native_stack captured = {0};
+    if (forking)
+      np_native_stack_capture(&captured, wait_for_fork_blocked, &captured);
+    else
+      np_yield();
+  }
+}
+
+/* The mutators stay blocked after this frame is gone, but with every turn held nothing scans it. */
+static void *take_turns_blocked(void *captured) {
+  for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread)
+    NP_REQUIRE(mutator->defer_depth == 0, "fork was called inside a deferral (rule 4)");
+  block_own_mutators(captured);
+  np_lock(&registry);
+  forking = true;
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     np_take_turn(heap);
   return NULL;
@@ -96,13 +134,12 @@ static void after_fork(bool in_child) {
     (in_child ? np_rcu_after_fork_child : np_rcu_after_fork_parent)();
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     resume_heap(heap, in_child);
-  for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread)
-    if (mutator->blocked_for_fork)
-      np_world_unblock(mutator);
+  unblock_own_mutators();
   for (neap_heap *heap = heaps; heap; heap = heap->next) {
     np_sweeper_resume(heap);
     np_end_turn(heap);
   }
+  forking = false;
   np_unlock(&registry);
 }
 
@@ -115,7 +152,7 @@ static void after_fork_in_child(void) {
 }
 
 bool np_process_add_heap(neap_heap *heap, neap_error *error) {
-  np_lock(&registry);
+  lock_registry();
   int result = has_key ? 0 : pthread_key_create(&mutators_key, detach_at_exit);
   has_key = result == 0;
   if (has_key && !has_hooks) {
@@ -131,7 +168,7 @@ bool np_process_add_heap(neap_heap *heap, neap_error *error) {
 }
 
 void np_process_remove_heap(neap_heap *heap) {
-  np_lock(&registry);
+  lock_registry();
   neap_heap **link = &heaps;
   while (*link && *link != heap)
     link = &(*link)->next;

@@ -140,6 +140,7 @@ void *neap_enter_slow(neap_mutator *mutator, void *(*call)(void *), void *arg) {
   np_safepoint(mutator);
   pay_debt(mutator);
   void *result = call(arg);
+  np_require_running(mutator, "neap_enter");
   NP_REQUIRE(mutator->defer_depth == 0,
              "neap_enter returned to blocking code with a deferral open (rule 4)");
   np_mutator_count_runs(mutator);

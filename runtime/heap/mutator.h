@@ -39,7 +39,8 @@ struct neap_mutator {
   size_t defer_depth, attach_depth;
   uint64_t owed_bytes; /* charged inside a deferral, where it could not be slowed down */
   bool blocked_for_fork;
-  bool shedding; /* inside the embedder's callback for the heap limit */
+  unsigned exit_rounds; /* of key destructors, that its thread has been through */
+  bool shedding;        /* inside the embedder's callback for the heap limit */
   neap_mutator *next_in_thread;
 
   uint32_t open_runs;       /* the runs that hold a block, linked by next_open */

@@ -101,6 +101,7 @@ static void conduct(neap_heap *heap) {
     return;
   }
   uint64_t stopped_ns = np_now();
+  int cancellation = np_cancellation_off();
   NP_SET(world->conductor, pthread_self());
   pause.action(&(np_stopped_world){heap}, pause.context);
   NP_SET(world->conductor, 0);
@@ -109,6 +110,7 @@ static void conduct(neap_heap *heap) {
   np_step(NP_STEP_RESUMED);
   if (pause.after_resume)
     pause.after_resume(pause.context);
+  np_cancellation_restore(cancellation);
 }
 
 void np_world_thaw(neap_heap *heap) {

@@ -1,5 +1,7 @@
 #include "runtime/os/beacon.h"
 
+#include "runtime/os/sync.h"
+
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -10,8 +12,10 @@ int np_beacon_open(void) {
 
 void np_beacon_set(int beacon, bool lit) {
   eventfd_t count;
+  int cancellation = np_cancellation_off();
   if (beacon >= 0)
     (void)(lit ? eventfd_write(beacon, 1) : eventfd_read(beacon, &count));
+  np_cancellation_restore(cancellation);
 }
 
 void np_beacon_close(int beacon) {

@@ -1,5 +1,7 @@
 #include "runtime/os/report.h"
 
+#include "runtime/os/sync.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +33,9 @@ __attribute__((format(printf, 1, 0))) static void write_line(const char *format,
   char newline[] = "\n";
   (void)vsnprintf(text, sizeof text, format, arguments);
   struct iovec parts[] = {{prefix, strlen(prefix)}, {text, strlen(text)}, {newline, 1}};
+  int cancellation = np_cancellation_off();
   ssize_t written = writev(STDERR_FILENO, parts, 3);
+  np_cancellation_restore(cancellation);
   (void)written; /* there is nowhere left to report a failure */
 }
 

@@ -25,11 +25,10 @@ void np_condition_init(np_condition *condition) {
 
 bool np_wait(np_condition *condition, np_mutex *mutex, uint64_t deadline) {
   struct timespec until = {(time_t)(deadline / NP_SECOND), (long)(deadline % NP_SECOND)};
-  int cancel_state;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  int cancellation = np_cancellation_off();
   int result = deadline == NP_NEVER ? pthread_cond_wait(condition, mutex)
                                     : pthread_cond_timedwait(condition, mutex, &until);
-  pthread_setcancelstate(cancel_state, &cancel_state);
+  np_cancellation_restore(cancellation);
   return result == 0;
 }
 
@@ -60,8 +59,10 @@ bool np_thread_start(np_thread *thread, const char *name, void *(*run)(void *), 
 }
 
 void np_thread_join(np_thread *thread) {
+  int cancellation = np_cancellation_off();
   if (thread->started)
     pthread_join(thread->id, NULL);
+  np_cancellation_restore(cancellation);
   thread->started = false;
 }
 

@@ -15,6 +15,16 @@
 #define NP_ADD(variable, value) atomic_fetch_add_explicit(&(variable), value, memory_order_relaxed)
 #define NP_SUB(variable, value) atomic_fetch_sub_explicit(&(variable), value, memory_order_relaxed)
 
+/* Around code that holds a lock or a turn and may reach a cancellation point. */
+static inline int np_cancellation_off(void) {
+  int previous;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous);
+  return previous;
+}
+static inline void np_cancellation_restore(int previous) {
+  pthread_setcancelstate(previous, &previous);
+}
+
 typedef pthread_mutex_t np_mutex;
 typedef pthread_cond_t np_condition;
 

@@ -38,7 +38,7 @@ typedef struct {
 
 /* Any thread. `observe` is called when an event has ended, on any thread but never by one that is
  * holding the world stopped, one call at a time. Of this heap's functions it may call only
- * neap_stats_read and neap_pause_percentile. False if memory is short. */
+ * neap_stats_read and neap_pause_percentile, and it must not fork. False if memory is short. */
 NEAP_API bool neap_subscribe(neap_heap *heap, void (*observe)(const neap_event *, void *data),
                              void *data);
 /* Once this returns, `observe` is not running and is not called again. */

@@ -9,10 +9,12 @@
  *     that this thread allocated with no safepoint since. Loads are plain unless threads race.
  *  2. The safepoints are the calls marked "Safepoint" below, and fork().
  *  3. A thread that may block, or run long without a safepoint, does so inside neap_blocking. That
- *     includes waiting for a lock that is held across a safepoint, and using another heap.
+ *     includes waiting for a lock that is held across a safepoint, and using, creating or
+ *     destroying another heap.
  *  4. An object leaves an inner neap_enter for blocking code in a handle. No longjmp or exception
  *     crosses neap_blocking or an open deferral. Nothing blocks inside a deferral.
- *  5. A destructor touches no other object and takes no lock that is held across a safepoint. */
+ *  5. A destructor touches no other object and takes no lock that is held across a safepoint.
+ *     It does not fork, nor create or destroy a heap. */
 #ifndef NEAP_NEAP_H
 #define NEAP_NEAP_H
 
