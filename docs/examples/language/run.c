@@ -55,7 +55,7 @@ static void register_types(ebb_thread *thread, const module_type *types) {
 }
 
 static void start_up(ebb_thread *thread) {
-  thread->mutator = allocated(thread, neap_attach(thread->machine->heap));
+  ebb_attach(thread);
   if (!neap_roots_add(thread->mutator, visit_roots, thread->machine))
     ebb_fail(thread, "out of memory");
   for (size_t i = 0; modules[i]; i++)

@@ -167,6 +167,7 @@ void ebb_weak_map_set(ebb_thread *thread, value map, value key, value item);
 char *ebb_print(ebb_thread *thread, const value *values, size_t count, bool quoted, size_t *length);
 
 /* threads.c and files.c */
+void ebb_attach(ebb_thread *thread);
 void ebb_wait_for_threads(ebb_thread *thread);
 void ebb_close_dead_files(ebb_thread *thread);
 

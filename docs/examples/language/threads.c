@@ -71,11 +71,17 @@ static void count_thread(ebb_machine *machine, bool started) {
   pthread_mutex_unlock(&machine->threads_lock);
 }
 
+void ebb_attach(ebb_thread *thread) {
+  thread->mutator = neap_attach(thread->machine->heap);
+  if (!thread->mutator)
+    ebb_fail_system(thread, "cannot attach", "a thread");
+}
+
 static void *run_thread(void *argument) {
   launch start = *(launch *)argument;
   free(argument);
   ebb_thread thread = {.machine = start.machine, .line = start.line};
-  thread.mutator = allocated(&thread, neap_attach(start.machine->heap));
+  ebb_attach(&thread);
   value task = from_word(neap_handle_get(start.task));
   enqueue(&thread, unbox(cdr(task)), ebb_execute(&thread, car(task)));
   neap_handle_free(thread.mutator, start.task);

@@ -2,7 +2,7 @@
 ; the rest grow old before they die.
 
 (define size (+ 1 (floor (* 200000 scale))))
-(define batches (+ 1 (floor (* 12000 scale))))
+(define batches (+ 1 (floor (* 6000 scale))))
 (define batch 16)
 
 ; A node is #(key hits left right).

@@ -2,7 +2,7 @@
 ; rare ones are interned, counted and dropped, and their entries must go with them.
 
 (define common (+ 1 (floor (* 50000 scale))))
-(define batches (+ 1 (floor (* 16000 scale))))
+(define batches (+ 1 (floor (* 13000 scale))))
 (define readers 1000)
 
 (define vocabulary (vector))
