@@ -135,7 +135,7 @@ static void write_grid(FILE *out, const axis *x, const axis *y) {
   }
 }
 
-/* Of the points in one column of pixels only the highest and the lowest are drawn, so that a long
+/* Of the points in one column of pixels only the ends and the extremes are drawn, so that a long
  * trace makes a small page and keeps its peaks. */
 static void write_line(FILE *out, const series *line, const axis *x, const axis *y) {
   fprintf(out,
@@ -145,15 +145,17 @@ static void write_line(FILE *out, const series *line, const axis *x, const axis 
   const point *end = line->points + line->count;
   for (const point *next = line->points; next < end;) {
     double column = round(pixel_of(x, next->x));
+    const point *first = next;
     const point *low = next;
     const point *high = next;
     for (next++; next < end && round(pixel_of(x, next->x)) == column; next++) {
       low = next->y < low->y ? next : low;
       high = next->y > high->y ? next : high;
     }
-    fprintf(out, "%.0f,%.1f ", column, pixel_of(y, (low < high ? low : high)->y));
-    if (low != high || line->count == 1)
-      fprintf(out, "%.0f,%.1f ", column, pixel_of(y, (low < high ? high : low)->y));
+    const point *drawn[] = {first, low, high, next - 1};
+    for (size_t i = 0; i < sizeof drawn / sizeof drawn[0]; i++)
+      if (i == 0 || drawn[i] != drawn[i - 1] || line->count == 1)
+        fprintf(out, "%.0f,%.1f ", column, pixel_of(y, drawn[i]->y));
   }
   fputs("\"/>\n", out);
 }
