@@ -115,6 +115,26 @@ static void subscribers_come_and_go_while_threads_collect(void **state) {
   workers_join(workers, LENGTH(workers));
 }
 
+static void offer_to_be_cancelled(const neap_event *event, void *data) {
+  (void)event, (void)data;
+  pthread_testcancel();
+}
+
+static bool collect_while_cancelled(worker *self) {
+  pthread_cancel(pthread_self());
+  neap_collect(self->mutator, NEAP_FULL);
+  return true;
+}
+
+static void a_subscriber_is_no_cancellation_point(void **state) {
+  fixture *f = *state;
+  assert_true(neap_subscribe(f->heap, offer_to_be_cancelled, NULL));
+  worker cancelled;
+  workers_start(f, &cancelled, 1, collect_while_cancelled, NULL);
+  workers_join(&cancelled, 1);
+  assert_int_equal(collections(f), 1);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       BOTH_WAYS(a_cycle_s_event_describes_it, "reducer=off"),
@@ -123,6 +143,7 @@ int main(int argc, char **argv) {
       WITH(events_add_up_to_the_statistics, "concurrent=off"),
       BOTH_WAYS(unsubscribing_silences_only_that_subscriber, "reducer=off"),
       BOTH_WAYS(subscribers_come_and_go_while_threads_collect, ""),
+      WITH(a_subscriber_is_no_cancellation_point, "concurrent=off"),
   };
   return RUN_SUITE(tests, argc, argv);
 }

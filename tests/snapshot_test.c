@@ -305,6 +305,17 @@ static void the_file_is_whole_while_other_threads_run(void **state) {
   workers_join(workers, LENGTH(workers));
 }
 
+static bool write_while_cancelled(worker *self) {
+  pthread_cancel(pthread_self());
+  return neap_snapshot_write(self->mutator, path, NULL);
+}
+
+static void writing_is_no_cancellation_point(void **state) {
+  worker cancelled;
+  workers_start(*state, &cancelled, 1, write_while_cancelled, NULL);
+  workers_join(&cancelled, 1);
+}
+
 static size_t files_in_folder(void) {
   glob_t found = {0};
   glob(path_in(folder, "*"), 0, NULL, &found); /* NOLINT(concurrency-mt-unsafe): one caller */
@@ -392,6 +403,7 @@ int main(int argc, char **argv) {
       EVERY_MODE(the_file_is_whole_while_other_threads_run),
       WITH(a_failure_at_any_write_leaves_the_earlier_file_whole, ""),
       WITH(bad_requests_get_errors, ""),
+      WITH(writing_is_no_cancellation_point, ""),
       WITH(a_link_is_followed, ""),
   };
   if (scratch_set_up(&folder) != 0)

@@ -60,6 +60,7 @@ void np_emit(neap_heap *heap, neap_event *event) {
   if (!NP_GET(observers->subscribers))
     return;
   event->thread = np_thread_id();
+  int cancellation = np_cancellation_off();
   np_lock(&observers->lock);
   for (const np_subscriber *subscriber = NP_GET(observers->subscribers); subscriber;
        subscriber = NP_GET(subscriber->next))
@@ -67,6 +68,7 @@ void np_emit(neap_heap *heap, neap_event *event) {
   np_unlock(&observers->lock);
   if (event->kind == NEAP_EVENT_CYCLE && observers->after_cycle)
     observers->after_cycle(heap);
+  np_cancellation_restore(cancellation);
 }
 
 void np_emit_span(neap_heap *heap, neap_event_kind kind, const char *detail, uint64_t start_ns,

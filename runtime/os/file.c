@@ -15,17 +15,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Callers hold the collector's turn, which a cancelled thread would never give back. */
-static int forbid_cancelling(void) {
-  int state;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-  return state;
-}
-
-static void restore_cancelling(int state) {
-  pthread_setcancelstate(state, &state);
-}
-
 static int write_all(int file, const char *bytes, size_t size, size_t *written) {
   for (size_t done = 0; done < size;) {
     ssize_t count = TEMP_FAILURE_RETRY(write(file, bytes + done, size - done));
@@ -47,7 +36,7 @@ static void discard_signal(int number, const sigset_t *pending_before) {
 }
 
 int np_file_write(int file, const void *bytes, size_t size, size_t *written) {
-  int cancelling = forbid_cancelling();
+  int cancellation = np_cancellation_off();
   sigset_t deadly;
   sigset_t mask;
   sigset_t pending;
@@ -60,30 +49,30 @@ int np_file_write(int file, const void *bytes, size_t size, size_t *written) {
   if (result == EPIPE || result == EFBIG)
     discard_signal(result == EPIPE ? SIGPIPE : SIGXFSZ, &pending);
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
-  restore_cancelling(cancelling);
+  np_cancellation_restore(cancellation);
   return result;
 }
 
 int np_file_read_at(int file, void *bytes, size_t size, uint64_t offset) {
-  int cancelling = forbid_cancelling();
+  int cancellation = np_cancellation_off();
   ssize_t count = TEMP_FAILURE_RETRY(pread(file, bytes, size, (off_t)offset));
   int result = count < 0 ? errno : (size_t)count < size ? EIO : 0;
-  restore_cancelling(cancelling);
+  np_cancellation_restore(cancellation);
   return result;
 }
 
 int np_file_close(int file) {
-  int cancelling = forbid_cancelling();
+  int cancellation = np_cancellation_off();
   int result = file < 0 || close(file) == 0 ? 0 : errno;
-  restore_cancelling(cancelling);
+  np_cancellation_restore(cancellation);
   return result;
 }
 
 static int create(const char *path, int flags, int *file) {
-  int cancelling = forbid_cancelling();
+  int cancellation = np_cancellation_off();
   *file = (int)TEMP_FAILURE_RETRY(open(path, flags | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666));
   int result = *file < 0 ? errno : 0;
-  restore_cancelling(cancelling);
+  np_cancellation_restore(cancellation);
   return result;
 }
 
@@ -110,9 +99,9 @@ int np_stream_open(const char *path, int *file) {
 }
 
 bool np_stream_await_room(int file, int milliseconds) {
-  int cancelling = forbid_cancelling();
+  int cancellation = np_cancellation_off();
   bool ready = TEMP_FAILURE_RETRY(poll(&(struct pollfd){file, POLLOUT, 0}, 1, milliseconds)) > 0;
-  restore_cancelling(cancelling);
+  np_cancellation_restore(cancellation);
   return ready;
 }
 
