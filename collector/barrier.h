@@ -70,7 +70,8 @@ static inline void np_barrier_for(neap_mutator *mutator, const uint64_t *slot, u
 }
 
 /* Before the write. The old word is often a cache miss, so it is read only if it is needed. */
-static inline void np_barrier(neap_mutator *mutator, const uint64_t *slot) {
+static inline __attribute__((always_inline)) void np_barrier(neap_mutator *mutator,
+                                                             const uint64_t *slot) {
   np_barrier_for(mutator, slot, np_is_marking(mutator->heap) ? np_slot_read(slot) : 0);
 }
 

@@ -64,10 +64,13 @@ ALWAYS_INLINE void shade(registers *state, size_t offset) {
   state->top += block->scan_method != NP_SCAN_NOTHING;
 }
 
-ALWAYS_INLINE void shade_slots(registers *state, const uint64_t *words, uint64_t mask) {
+/* `tagged` is a constant in the inner loop, which then has fewer values to keep in registers. */
+ALWAYS_INLINE void shade_slots(registers *state, const uint64_t *words, uint64_t mask,
+                               bool tagged) {
   for (; mask; mask &= mask - 1) {
-    size_t offset;
-    if (np_decode(&state->decoder, np_slot_read(words + np_lowest_bit(mask)), &offset))
+    uint64_t word = np_slot_read(words + np_lowest_bit(mask));
+    size_t offset = word - state->decoder.base;
+    if (tagged ? np_decode(&state->decoder, word, &offset) : offset < state->decoder.size)
       shade(state, offset);
   }
 }
@@ -130,7 +133,8 @@ static void scan_layout(np_marker *marker, const np_layout *layout, const uint64
   for (size_t word = first; word < end; word += PIECE_WORDS) {
     make_room(marker);
     registers state = load_registers(marker);
-    shade_slots(&state, object + word, np_layout_mask(layout, word) & np_low_bits(end - word));
+    shade_slots(&state, object + word, np_layout_mask(layout, word) & np_low_bits(end - word),
+                true);
     save_registers(marker, &state);
   }
 }
@@ -161,7 +165,7 @@ void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, 
 }
 
 /* Everything but a short cell. Returns its cost. */
-static size_t process_rare(np_marker *marker, np_entry entry) {
+__attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry entry) {
   const np_space *space = &marker->tracer->heap->space;
   size_t offset = np_entry_offset(entry);
   if (np_entry_kind_of(entry) == NP_ENTRY_RAW) {
@@ -187,7 +191,7 @@ static size_t process_rare(np_marker *marker, np_entry entry) {
 }
 
 /* Works through the marker's own stack. Returns the cost. */
-static size_t drain(np_marker *marker, size_t budget) {
+ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
   registers state = load_registers(marker);
   const char *base = (const char *)state.decoder.base;
   np_entry queue[PREFETCHED];
@@ -212,8 +216,8 @@ static size_t drain(np_marker *marker, size_t budget) {
         make_room(marker);
         state.top = marker->stack + marker->depth;
       }
-      cost += LEAST_COST + np_highest_bit(block->slot_mask | 1) * 8;
-      shade_slots(&state, (const void *)(base + offset), block->slot_mask);
+      cost += block->scan_cost;
+      shade_slots(&state, (const void *)(base + offset), block->slot_mask, tagged);
     } else {
       save_registers(marker, &state);
       cost += process_rare(marker, entry);
@@ -225,6 +229,14 @@ static size_t drain(np_marker *marker, size_t budget) {
     *state.top++ = queue[--added % PREFETCHED];
   save_registers(marker, &state);
   return cost;
+}
+
+__attribute__((noinline)) static size_t drain_tagged(np_marker *marker, size_t budget) {
+  return drain(marker, budget, true);
+}
+
+__attribute__((noinline)) static size_t drain_untagged(np_marker *marker, size_t budget) {
+  return drain(marker, budget, false);
 }
 
 static bool take_shared(np_marker *marker) {
@@ -243,9 +255,10 @@ static void report_progress(np_marker *marker) {
 }
 
 bool np_marker_work(np_marker *marker, size_t budget) {
+  bool tagged = marker->visitor.decoder->address_mask != UINT64_MAX;
   size_t cost = 0;
   while (cost < budget && (marker->depth > 0 || take_shared(marker)))
-    cost += drain(marker, budget - cost);
+    cost += (tagged ? drain_tagged : drain_untagged)(marker, budget - cost);
   report_progress(marker);
   if (marker->depth > 1 && !NP_GET(marker->tracer->grey))
     share(marker, np_min(marker->depth / 2, NP_CHUNK_ENTRIES), false);

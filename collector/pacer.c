@@ -65,6 +65,8 @@ bool np_pacer_uses_edens(const np_pacer *pacer) {
 
 /* The size at which a full collection must start, if it is to end by the goal. */
 static uint64_t full_trigger(const np_pacer *pacer, uint64_t old) {
+  if (pacer->growing) /* marking early would only find the same data live more often */
+    return goal_of(pacer, old);
   /* With edens the old generation grows in steps, and the latest step is not counted. */
   uint64_t early = pacer->runway + (np_pacer_uses_edens(pacer) ? 2 * pacer->promotion : 0);
   return goal_of(pacer, old) - np_min(early, np_pacer_full_budget(pacer, old) / 2);
@@ -86,6 +88,7 @@ static void lean(np_verdict *verdict, uint64_t lag, uint64_t scale, bool full) {
   verdict->lag = lag;
   verdict->full_lags = full;
   verdict->effort_ns = effort;
+  verdict->longest_ns = lag < 2 * scale ? MOST_EFFORT : NP_NEVER;
   verdict->urgent = lag >= scale / 2;
   verdict->headroom = 0;
 }
@@ -151,7 +154,7 @@ void np_pacer_begin(np_pacer *pacer, bool full, np_pacer_load load) {
   pacer->full_young = young;
   pacer->full_allowance = np_max(
       np_excess(goal_of(pacer, load.old), load.old + (np_pacer_uses_edens(pacer) ? 0 : young)),
-      np_pacer_full_budget(pacer, load.old) / 4);
+      np_pacer_full_budget(pacer, load.old) / (pacer->growing ? 2 : 4));
 }
 
 static void end_eden(np_pacer *pacer, uint64_t survived, np_pacer_load load) {
@@ -167,6 +170,9 @@ static void end_full(np_pacer *pacer, uint64_t survived, np_pacer_load load) {
   uint64_t change = np_max(survived, pacer->live) - np_min(survived, pacer->live);
   pacer->staleness =
       change <= survived / 8 ? np_min(2 * pacer->staleness, MOST_STALENESS) : LEAST_STALENESS;
+  pacer->growing =
+      np_excess(survived, pacer->live) > np_pacer_full_budget(pacer, load.old) / 8 * 7 &&
+      np_excess(pacer->full_old, survived) < np_excess(survived, pacer->live) / 8;
   pacer->in_full = false;
   pacer->runway = growth_during_full(pacer, load, survived);
   pacer->live = survived;
@@ -184,7 +190,7 @@ void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, np_pacer_load l
 
 uint64_t np_pacer_pool_size(const np_pacer *pacer, np_pacer_load load) {
   uint64_t room = np_excess(goal_of(pacer, load.old), load.old);
-  uint64_t promotion = pacer->settings.generational ? EDENS_FORESEEN * pacer->promotion : room;
+  uint64_t promotion = np_pacer_uses_edens(pacer) ? EDENS_FORESEEN * pacer->promotion : room;
   return 2 * np_pacer_eden_budget(pacer, load.old) +
          (pacer->settings.memory_saver ? 0 : np_min(room, promotion));
 }

@@ -26,6 +26,7 @@ typedef struct {
   uint64_t runway;        /* how far the heap grew while the last full collection marked */
   uint64_t staleness;    /* a full is due anyway once the heap has been allocated this many times */
   unsigned futile_edens; /* in a row, in which nearly everything survived */
+  bool growing;          /* the last full collection found its whole budget still live */
   uint64_t snapshot_charged, full_snapshot_charged;
 
   bool in_eden, in_full;
@@ -44,6 +45,7 @@ typedef struct {
   /* For each 32 KiB that it allocates, a mutator should spend this long marking. If there is
    * nothing to mark, it should wait that time out only if `urgent`. */
   uint64_t effort_ns;
+  uint64_t longest_ns; /* for one allocation, however large */
   bool urgent;
 } np_verdict;
 

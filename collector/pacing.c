@@ -119,7 +119,7 @@ static void slow_down(neap_mutator *mutator, const np_verdict *verdict, uint64_t
   neap_heap *heap = mutator->heap;
   np_tracer *tracers = heap->collector->tracers;
   uint64_t blocks = np_min(np_divide_up(bytes, NP_BLOCK_SIZE), NP_GIB / NP_BLOCK_SIZE);
-  uint64_t deadline_ns = np_now() + verdict->effort_ns * blocks;
+  uint64_t deadline_ns = np_now() + np_min(verdict->effort_ns * blocks, verdict->longest_ns);
   if (assist(mutator, &tracers[verdict->full_lags ? NP_FULL : NP_EDEN], deadline_ns) ||
       !verdict->urgent)
     return;

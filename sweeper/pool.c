@@ -10,8 +10,8 @@
 /* In blocks. */
 enum {
   HUGE_PAGE = NP_HUGE_PAGE / NP_BLOCK_SIZE,
-  HUNGRY_BELOW = HUGE_PAGE,
-  SATED_AT = 2 * HUGE_PAGE,
+  MOST_AHEAD = 4 * HUGE_PAGE,
+  USED_PER_AHEAD = 16,
   TOO_LONG_TO_ZERO = 1024, /* fresh pages cost more in all, but not in one stall */
   LONGEST_RELEASE = 256,
   LONGEST_TABLE_RELEASE = 4096
@@ -98,6 +98,11 @@ static bool has_room_for(const np_pool *pool, size_t count) {
   return pool->used + pool->pooled + count <= pool->limit;
 }
 
+/* How many blocks to have pooled for a heap that is growing. */
+static size_t look_ahead(const np_pool *pool) {
+  return np_min(np_max(pool->used / USED_PER_AHEAD, HUGE_PAGE), MOST_AHEAD);
+}
+
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores) {
   np_pool *pool = &heap->sweeper->pool;
   size_t first = 0;
@@ -113,7 +118,7 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
   if (first) {
     NP_ADD(heap->counters.committed_bytes, (count - claim(heap, first, count)) * NP_BLOCK_SIZE);
     pool->used += count;
-    bool peckish = busy && !pool->hungry && pool->pooled < HUNGRY_BELOW &&
+    bool peckish = busy && !pool->hungry && pool->pooled < look_ahead(pool) &&
                    pool->used >= HUGE_PAGE && heap->options.concurrent &&
                    !heap->options.memory_saver && has_room_for(pool, HUGE_PAGE);
     pool->hungry |= peckish;
@@ -146,13 +151,14 @@ static size_t find_vacant_huge_page(const np_space *space, size_t from) {
 bool np_pool_prefault(neap_heap *heap) {
   np_pool *pool = &heap->sweeper->pool;
   np_lock(&pool->lock);
-  size_t first = pool->hungry && pool->pooled < SATED_AT && has_room_for(pool, HUGE_PAGE)
+  size_t first = pool->hungry && pool->pooled < look_ahead(pool) + HUGE_PAGE / 2 &&
+                         has_room_for(pool, HUGE_PAGE)
                      ? find_vacant_huge_page(&heap->space, pool->lowest_free)
                      : 0;
   pool->hungry = first != 0;
   if (first) {
     claim(heap, first, HUGE_PAGE);
-    pool->keep = np_max(pool->keep, SATED_AT + HUGE_PAGE);
+    pool->keep = np_max(pool->keep, look_ahead(pool) + (size_t)2 * HUGE_PAGE);
   }
   np_unlock(&pool->lock);
   if (!first)

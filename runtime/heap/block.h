@@ -68,6 +68,8 @@ typedef struct {
 
   /* An ephemeron may be waiting for a cell here. Markers set it, and the sweep clears it. */
   _Atomic bool has_waiters[NP_SCOPES];
+
+  uint16_t scan_cost; /* bytes of marking that a cell counts as. Constant, like slot_mask */
 } np_block;
 
 _Static_assert(sizeof(np_block) == NP_CACHE_LINE, "a descriptor fills one cache line");
