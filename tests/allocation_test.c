@@ -83,7 +83,7 @@ static void sizes_that_overflow_give_null(void **state) {
 }
 
 static void an_object_may_be_many_gib(void **state) {
-  skip_if_sanitized();
+  skip_if_instrumented();
   fixture *f = *state;
   size_t bytes = 5 * GIB + 3;
   for (size_t round = 0; round < 3; round++) { /* the limit has room for only one at a time */
@@ -103,7 +103,7 @@ static void an_object_may_be_many_gib(void **state) {
 }
 
 static void slots_past_4_gib_are_traced(void **state) {
-  skip_if_sanitized();
+  skip_if_instrumented();
   fixture *f = *state;
   size_t element = 8 * MIB;
   size_t count = 4 * GIB / element + 2;

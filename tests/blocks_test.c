@@ -98,7 +98,7 @@ static void returning_blocks_halves_a_program_with_phases(void **state) {
 }
 
 static void the_kernel_sees_the_release(void **state) {
-  skip_if_sanitized();
+  skip_if_instrumented();
   fixture *f = *state;
   uint64_t before = resident_bytes();
   grow(f, 0, 64 * MIB / sizeof(node));

@@ -238,7 +238,8 @@ static bool run_with_refusals(const char *options, resource failing, size_t firs
 
 /* Each call fails alone, and then with all that follow it. */
 static void refuse_each(resource failing) {
-  static const char *const modes[] = {"markers=3", "concurrent=off", "verify=on"};
+  static const char *const modes[] = {"heap-limit=32M,markers=3", "heap-limit=32M,concurrent=off",
+                                      "heap-limit=32M,verify=on"};
   size_t refused = 0;
   for (size_t i = 0; i < LENGTH(modes); i++)
     for (size_t call = 0; run_with_refusals(modes[i], failing, call, call); call++, refused++)

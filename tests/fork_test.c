@@ -1,5 +1,6 @@
 /* fork works at any moment of a cycle, from any attached thread. */
 #include "tests/support/child.h"
+#include "tests/support/process.h"
 #include "tests/support/waiting.h"
 
 #include <poll.h>
@@ -84,6 +85,26 @@ static void several_threads_may_fork_at_once(void **state) {
   workers_join(workers, LENGTH(workers));
 }
 
+static void *create_and_destroy(void *failed) {
+  neap_heap *heap = neap_heap_create(NULL, NULL);
+  neap_heap_destroy(heap);
+  return heap ? NULL : failed;
+}
+
+static bool spawn_isolates(worker *self) {
+  while (!self->stop)
+    if (neap_blocking(self->mutator, create_and_destroy, self))
+      return false;
+  return true;
+}
+
+static void other_heaps_may_come_and_go_during_a_fork(void **state) {
+  worker spawner;
+  workers_start(*state, &spawner, 1, spawn_isolates, NULL);
+  fork_beside_threads(*state, 60);
+  workers_join(&spawner, 1);
+}
+
 static void close_in_child(void *f) {
   fixture_close(f);
 }
@@ -164,10 +185,15 @@ int main(int argc, char **argv) {
       WITH(a_thousand_forks_beside_allocating_threads_all_finish, "continuous=on"),
       BOTH_WAYS(forks_finish_in_other_modes, "collect-every=500,verify=on"),
       WITH(forks_finish_in_other_modes, "markers=3,continuous=on,generational=off"),
+      WITH(other_heaps_may_come_and_go_during_a_fork, ""),
       BOTH_WAYS(several_threads_may_fork_at_once, "continuous=on"),
       BOTH_WAYS(the_child_collects_unasked_forks_again_and_destroys_the_heap, ""),
       BOTH_WAYS(a_thread_may_fork_while_blocked_or_detached, "continuous=on"),
       WITH(the_child_has_a_finalizer_descriptor_of_its_own, ""),
   };
+  if (is_emulated()) {
+    print_message("Skipped: qemu-user cannot start threads in a child forked beside threads.\n");
+    return 0;
+  }
   return RUN_SUITE(tests, argc, argv);
 }

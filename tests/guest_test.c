@@ -153,7 +153,7 @@ static void cycle_heaps(size_t count) {
 
 static void a_thousand_heaps_leave_nothing_behind(void **state) {
   (void)state;
-  skip_if_sanitized();
+  skip_if_instrumented();
   cycle_heaps(60); /* libc keeps some thread stacks and arenas for reuse */
   size_t threads = thread_count();
   size_t descriptors = descriptor_count();
@@ -168,7 +168,7 @@ static void a_thousand_heaps_leave_nothing_behind(void **state) {
 }
 
 static void the_mapping_count_stays_flat(void **state) {
-  skip_if_sanitized();
+  skip_if_instrumented();
   fixture *f = *state;
   enum { OBJECTS = 2000 };
   void **kept = f->roots[2] = new_vector(f, OBJECTS);
@@ -184,7 +184,7 @@ static void the_mapping_count_stays_flat(void **state) {
 }
 
 static void five_thousand_types_cost_little(void **state) {
-  skip_if_sanitized();
+  skip_if_instrumented();
   fixture *f = *state;
   enum { TYPES = 5000 };
   uint64_t before = resident_bytes();
@@ -199,7 +199,7 @@ static void five_thousand_types_cost_little(void **state) {
 
 static void a_small_heap_costs_under_a_mib(void **state) {
   (void)state;
-  skip_if_sanitized();
+  skip_if_instrumented();
   cycle_heaps(2); /* pages in the code */
   uint64_t before = resident_bytes();
   fixture *f = fixture_open(NULL);

@@ -126,7 +126,10 @@ static void a_callback_that_allocates_is_not_called_within_itself(void **state) 
 }
 
 static void the_default_is_within_the_machine_and_the_cgroup(void **state) {
-  uint64_t limit = stats_of(*state).limit_bytes;
+  (void)state;
+  fixture *f = fixture_open_with(NULL);
+  uint64_t limit = stats_of(f).limit_bytes;
+  fixture_close(f);
   uint64_t physical = np_physical_memory();
   uint64_t cgroup = np_cgroup_memory_limit("");
   uint64_t available = cgroup < physical ? cgroup : physical;
@@ -140,14 +143,13 @@ static void run_in_little_address_space(void *options) {
   grow(f, 0, 16 * MIB / sizeof(node));
   churn(f, 500 * MIB);
   assert_true(list_is_intact(f->roots[0], 16 * MIB / sizeof(node)));
-  if (np_address_space_limit() == room) /* an emulator ignores the request */
-    assert_null(neap_alloc_array(f->mutator, f->bytes_type, room));
+  assert_null(neap_alloc_array(f->mutator, f->bytes_type, room));
   fixture_close(f);
 }
 
 static void the_heap_starts_under_ulimit_v(void **state) {
   (void)state;
-  skip_if_sanitized();
+  skip_if_instrumented();
   assert_child_succeeds(run_in_little_address_space, NULL);
   assert_child_succeeds(run_in_little_address_space, (char[]){"heap-limit=100G"});
 }
@@ -164,7 +166,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(the_smallest_limit_is_usable, "heap-limit=1M"),
       BOTH_WAYS(the_callback_sheds_caches_before_null, LIMITED),
       WITH(a_callback_that_allocates_is_not_called_within_itself, LIMITED),
-      WITH(the_default_is_within_the_machine_and_the_cgroup, ""),
+      cmocka_unit_test(the_default_is_within_the_machine_and_the_cgroup),
       cmocka_unit_test(the_heap_starts_under_ulimit_v),
   };
   return RUN_SUITE(tests, argc, argv);

@@ -153,6 +153,30 @@ static void more_roots_than_the_mark_stack_holds_all_survive(void **state) {
   assert_int_equal(f->deaths, 0);
 }
 
+static bool store_for_ever(worker *self) {
+  void **root = &self->f->roots[self->index];
+  list_grow(self->mutator, self->f->node_type, root, 2);
+  node *head = *root;
+  ++*(_Atomic size_t *)self->data;
+  while (!self->stop) {
+    neap_store(self->mutator, &head->next, head->next);
+    neap_safepoint(self->mutator);
+  }
+  return list_is_intact(head, 2);
+}
+
+static void marking_ends_with_more_storing_threads_than_logs(void **state) {
+  fixture *f = *state;
+  _Atomic size_t storing = 0;
+  worker workers[8];
+  workers_start(f, workers, LENGTH(workers), store_for_ever, &storing);
+  AWAIT(f->mutator, atomic_load(&storing) == LENGTH(workers));
+  collect(f, NEAP_FULL);
+  collect(f, NEAP_FULL);
+  workers_join(workers, LENGTH(workers));
+  assert_int_equal(stats_of(f).live_bytes, LENGTH(workers) * 2 * sizeof(node));
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(ten_million_links_survive, ""),
@@ -168,6 +192,7 @@ int main(int argc, char **argv) {
       WITH(edens_go_on_during_a_long_full_mark, "markers=3"),
       cmocka_unit_test(markers_sets_how_many_threads_mark),
       BOTH_WAYS(more_roots_than_the_mark_stack_holds_all_survive, "mark-stack-limit=1"),
+      WITH(marking_ends_with_more_storing_threads_than_logs, "mark-stack-limit=1"),
   };
   return RUN_SUITE(tests, argc, argv);
 }

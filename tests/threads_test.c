@@ -193,6 +193,95 @@ static void a_holdout_freezes_nobody_and_is_named_once(void **state) {
   check_holdout((char[]){"concurrent=off"});
 }
 
+static pthread_key_t embedder_key;
+
+static void clean_up_thread(void *data) {
+  fixture *f = data;
+  neap_mutator *mutator = neap_current(f->heap);
+  if (mutator) {
+    list_grow(mutator, f->node_type, &f->roots[0], 1);
+    neap_detach(mutator);
+  }
+}
+
+static void *leave_it_to_the_key(void *data) {
+  const fixture *f = data;
+  neap_attach(f->heap);
+  pthread_setspecific(embedder_key, f);
+  return NULL;
+}
+
+/* The key is made after the library's, so its destructor runs later. */
+static void a_key_destructor_of_the_embedder_still_has_its_mutator(void **state) {
+  fixture *f = *state;
+  assert_int_equal(pthread_key_create(&embedder_key, clean_up_thread), 0);
+  thread_join(f->mutator, thread_start(leave_it_to_the_key, f));
+  pthread_key_delete(embedder_key);
+  collect_both(f);
+  assert_true(list_is_intact(f->roots[0], 1));
+}
+
+static void *use_the_queue_while_cancelled(void *data) {
+  fixture *f = data;
+  neap_mutator *mutator = neap_attach(f->heap);
+  pthread_cancel(pthread_self());
+  neap_collect(mutator, NEAP_FULL);           /* lights the descriptor */
+  f->roots[0] = neap_finalizer_next(mutator); /* and this puts it out */
+  pthread_testcancel();
+  return NULL;
+}
+
+static void cancellation_waits_until_the_library_returns(void **state) {
+  fixture *f = *state;
+  assert_true(neap_finalizer_fd(f->heap) >= 0);
+  assert_true(neap_finalizer_add(f->mutator, new_node(f, 4)));
+  assert_ptr_equal(thread_join(f->mutator, thread_start(use_the_queue_while_cancelled, f)),
+                   PTHREAD_CANCELED);
+  collect_both(f);
+  assert_true(node_is(f->roots[0], 4));
+  assert_null(neap_finalizer_next(f->mutator));
+}
+
+enum { MOST_REQUESTS = 100 };
+
+typedef struct {
+  neap_heap *heap;
+  _Atomic size_t pauses, requests;
+  _Atomic bool stop;
+} nagging;
+
+static void await_a_request(neap_visitor *visitor, void *data) {
+  (void)visitor;
+  nagging *monitor = data;
+  size_t pause = ++monitor->pauses;
+  AWAIT(NULL, monitor->stop || pause > MOST_REQUESTS || monitor->requests >= pause);
+}
+
+static void *request_in_each_pause(void *data) {
+  nagging *monitor = data;
+  while (!monitor->stop)
+    if (monitor->requests < monitor->pauses && monitor->requests < MOST_REQUESTS) {
+      neap_memory_pressure(monitor->heap);
+      monitor->requests++;
+    } else {
+      relax(NULL);
+    }
+  return NULL;
+}
+
+static void a_collecting_thread_is_not_kept_serving_the_requests_of_others(void **state) {
+  fixture *f = *state;
+  nagging monitor = {.heap = f->heap};
+  assert_true(neap_roots_add(f->mutator, await_a_request, &monitor));
+  pthread_t thread = thread_start(request_in_each_pause, &monitor);
+  collect(f, NEAP_FULL);
+  uint64_t served = collections(f);
+  monitor.stop = true;
+  thread_join(f->mutator, thread);
+  neap_roots_remove(f->mutator, await_a_request, &monitor);
+  assert_in_range(served, 1, 5);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       BOTH_WAYS(attachments_nest, ""),
@@ -205,6 +294,9 @@ int main(int argc, char **argv) {
       BOTH_WAYS(a_thread_that_exits_attached_is_detached, ""),
       SCANNED(a_thread_that_exits_attached_is_detached, "continuous=on"),
       cmocka_unit_test(a_holdout_freezes_nobody_and_is_named_once),
+      BOTH_WAYS(a_key_destructor_of_the_embedder_still_has_its_mutator, ""),
+      BOTH_WAYS(cancellation_waits_until_the_library_returns, "reducer=off"),
+      WITH(a_collecting_thread_is_not_kept_serving_the_requests_of_others, "concurrent=off"),
   };
   return RUN_SUITE(tests, argc, argv);
 }

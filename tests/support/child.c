@@ -1,5 +1,7 @@
 #include "tests/support/child.h"
 
+#include "tests/support/process.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +46,9 @@ const char *stderr_so_far(void) {
 }
 
 static const char *run_child(void (*body)(void *), void *arg, int *status) {
+  uint64_t id;
+  if (is_emulated() && library_thread_fields("Pid", 10, &id, 1) > 0)
+    skip();
   FILE *capture = tmpfile();
   assert_non_null(capture);
   pid_t child = child_fork();

@@ -1,8 +1,11 @@
 #include "tests/support/fixture.h"
 
+#include "tests/support/process.h"
 #include "tests/support/waiting.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void count_death(void *object, void *data) {
   fixture *f = data;
@@ -38,12 +41,22 @@ static void register_types(fixture *f) {
   f->bytes_type = register_type(f, &(neap_type_info){.name = "bytes", .element_size = 1});
 }
 
+static neap_heap *create_small(neap_config config, neap_error *error) {
+  char options[2 * KIB];
+  const char *own = config.options ? config.options : "";
+  snprintf(options, sizeof options, "%s%s", strcasestr(own, "heap-limit") ? "" : "heap-limit=768M,",
+           own);
+  config.options = options;
+  return neap_heap_create(&config, error);
+}
+
 fixture *fixture_open_with(const neap_config *config) {
   fixture *f = calloc(1, sizeof *f);
   if (!f)
     abort();
   neap_error error;
-  f->heap = neap_heap_create(config, &error);
+  f->heap =
+      is_emulated() && config ? create_small(*config, &error) : neap_heap_create(config, &error);
   if (!f->heap)
     fail_msg("%s", error.message);
   f->mutator = neap_attach(f->heap);

@@ -85,7 +85,11 @@ size_t library_thread_fields(const char *field, int base, uint64_t *values, size
   return found;
 }
 
-void skip_if_sanitized(void) {
-  if (dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"))
+bool is_emulated(void) {
+  return secure_getenv("QEMU_LD_PREFIX") != NULL;
+}
+
+void skip_if_instrumented(void) {
+  if (is_emulated() || dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"))
     skip();
 }

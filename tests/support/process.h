@@ -14,7 +14,10 @@ uint64_t address_space_bytes(void);
  * Returns how many there are. */
 size_t library_thread_fields(const char *field, int base, uint64_t *values, size_t capacity);
 
-/* Sanitizers keep shadow memory and mappings of their own, so the kernel's figures mean nothing. */
-void skip_if_sanitized(void);
+/* Sanitizers and emulators have memory and mappings of their own, which spoil those figures. */
+void skip_if_instrumented(void);
+/* Under qemu-user a large mapping takes a second to make, and a child that is forked beside
+ * threads cannot start any. */
+bool is_emulated(void);
 
 #endif
