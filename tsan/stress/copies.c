@@ -20,7 +20,7 @@ static void count_vectors(const neap_census_entry *entry, void *count) {
 }
 
 void take_snapshot(worker *self) {
-  if (!run.settings.snapshot_path || !PEEK(run.warmed_up))
+  if (!run.settings.snapshot_path || !PEEK(run.may_collect))
     return;
   neap_error error;
   uint64_t vectors = 0;

@@ -121,7 +121,7 @@ static const char *shortfall(const neap_stats *stats) {
     return "the heap never collected";
   if (stats->retired_blocks == 0)
     return "the heap never retired a block";
-  POKE(run.warmed_up, true);
+  POKE(run.may_collect, !run.settings.soak); /* requests would hide a pacer that lets RSS grow */
   if (operations_done() < LEAST_OPERATIONS)
     return "the workers made almost no progress";
   if (PEEK(run.owners_destroyed) == 0 || PEEK(run.finalizers_run) == 0 ||

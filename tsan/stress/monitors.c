@@ -80,7 +80,7 @@ void *monitor(void *seed) {
       neap_inspect(run.heap, asked.address, look, &asked);
     }
     read_statistics(&stats);
-    if (PEEK(run.warmed_up) && one_in(&random, 500))
+    if (PEEK(run.may_collect) && one_in(&random, 500))
       neap_memory_pressure(run.heap);
     if (run.settings.subscribe)
       listen_briefly(1000);

@@ -177,7 +177,7 @@ static void defer(worker *self) {
 
 static void collect(worker *self) {
   static const neap_collection kinds[] = {NEAP_EDEN, NEAP_EDEN, NEAP_EDEN, NEAP_FULL, NEAP_REDUCE};
-  if (!PEEK(run.warmed_up))
+  if (!PEEK(run.may_collect))
     return;
   bool only_request = !chance(self, 4); /* so that this thread runs on beside the cycle */
   if (only_request)

@@ -59,7 +59,7 @@ typedef struct {
   const neap_type *types[REGISTERED_KINDS];
   neap_handle *board;
 
-  _Atomic bool warmed_up; /* the heap has collected and retired a block without being asked */
+  _Atomic bool may_collect; /* on request: not until the heap has retired a block unasked */
   _Atomic bool stopping;
   _Atomic bool hoarding;                 /* the heap may be at its limit */
   _Atomic bool queued_all;               /* even reachable objects are being finalized */
