@@ -98,11 +98,11 @@ void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index
   np_block *block = &heap->space.blocks[index];
   bool large = directory->cell_size == 0;
   block->cell_size = cell_size;
-  block->cell_count = large ? 1 : (uint16_t)(NP_BLOCK_SIZE / cell_size);
+  block->cell_count = (uint16_t)(large ? 1 : NP_BLOCK_SIZE / cell_size);
   block->reciprocal = large ? 0 : (uint32_t)np_divide_up(UINT64_C(1) << 32, cell_size);
   block->scan_method = (uint8_t)scan_method_for(directory->type, cell_size);
   block->slot_mask = np_layout_mask(&directory->type->strong, 0) & np_low_bits(cell_size / 8);
-  block->scan_cost = (uint16_t)(8 + 8 * np_count_bits(block->slot_mask));
+  block->scan_cost = (uint16_t)(UINT64_C(8) * (1 + np_count_bits(block->slot_mask)));
   offer_free_cells(&heap->space, index);
   for (size_t i = 0; i < np_block_span(block); i++) {
     block[i].head = index;
