@@ -17,6 +17,8 @@ static void use_everything(fixture *f) {
 }
 
 static void library_threads_block_every_signal(void **state) {
+  if (is_emulated())
+    skip(); /* the kernel has the emulator's masks */
   fixture *f = *state;
   use_everything(f);
   uint64_t masks[16];
