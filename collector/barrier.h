@@ -16,63 +16,34 @@
 #include "runtime/heap/objects.h"
 #include "runtime/heap/probes.h"
 
-/* Makes room in the mutator's log. NULL if there is none to be had. */
-np_chunk *np_log_refill(neap_mutator *mutator, np_tracer *tracer);
-void np_log_overflow(np_tracer *tracer, size_t offset);
-/* Hands the mutator's log to the tracer. */
-void np_log_flush(neap_mutator *mutator, np_tracer *tracer);
+/* Empties the mutator's log into every scope that is marking. */
+void np_log_flush(neap_mutator *mutator);
 
-static inline void np_log_offset(neap_mutator *mutator, np_tracer *tracer, size_t offset) {
-  /* Pairs with the store that opens the tracer, before which `condemned` is incomplete. */
-  if (atomic_load_explicit(&tracer->open, memory_order_acquire) &&
-      !mutator->heap->space.condemned[tracer->scope][np_block_of(offset)])
-    return;
-  np_chunk *log = mutator->log[tracer->scope];
-  if (!log || log->count == NP_CHUNK_ENTRIES)
-    log = np_log_refill(mutator, tracer);
-  if (log)
-    log->entries[log->count++] = np_entry_of(offset, NP_ENTRY_RAW);
-  else
-    np_log_overflow(tracer, offset);
-}
-
-static inline bool np_is_marking(const neap_heap *heap) {
-  return heap->marking[NP_EDEN] || heap->marking[NP_FULL];
-}
-
-/* Keeps the word's target alive through the cycles that are marking. */
+/* Keeps the word's target alive through the cycles that are marking. It does not look at the word,
+ * which is often a cache miss: the flush does, for many at a time. */
 static inline void np_log_word(neap_mutator *mutator, uint64_t word) {
-  const neap_heap *heap = mutator->heap;
-  size_t offset;
-  if (!np_decode(&heap->space.decoder, word, &offset))
+  if (!mutator->logs)
     return;
-  for (np_scope scope = 0; scope < NP_SCOPES; scope++)
-    if (heap->marking[scope])
-      np_log_offset(mutator, &heap->collector->tracers[scope], offset);
+  mutator->log[mutator->log_count++] = word;
+  if (mutator->log_count == NP_LOG_WORDS)
+    np_log_flush(mutator);
 }
 
-static inline void np_remember(const neap_mutator *mutator, size_t offset) {
-  const neap_heap *heap = mutator->heap;
-  uint8_t *card = &heap->space.cards[heap->epoch % 2][offset >> NEAP_CARD_SHIFT];
-  if (__atomic_load_n(card, __ATOMIC_RELAXED) != NP_CARD_CLEAN || !heap->options.generational ||
+static inline void np_remember(const neap_mutator *mutator, const uint64_t *slot) {
+  size_t offset = (uintptr_t)slot - mutator->head.heap_base;
+  uint8_t *card = (uint8_t *)(uintptr_t)&mutator->head.cards[offset >> NEAP_CARD_SHIFT];
+  if (__atomic_load_n(card, __ATOMIC_RELAXED) != NP_CARD_CLEAN || !mutator->has_dirty_cards ||
       np_fault(NP_FAULT_NO_REMEMBERED_SLOT))
     return;
   __atomic_store_n(card, NP_CARD_DIRTY, __ATOMIC_RELAXED);
-  __atomic_store_n(&heap->space.has_dirty_cards[heap->epoch % 2][np_block_of(offset)], true,
-                   __ATOMIC_RELAXED);
+  __atomic_store_n(&mutator->has_dirty_cards[np_block_of(offset)], true, __ATOMIC_RELAXED);
 }
 
 /* For a write to a slot in the heap that replaces `old`, with no safepoint between the two. */
-static inline void np_barrier_for(neap_mutator *mutator, const uint64_t *slot, uint64_t old) {
-  np_remember(mutator, np_offset_of(&mutator->heap->space, slot));
+static inline void np_barrier(neap_mutator *mutator, const uint64_t *slot, uint64_t old) {
+  np_remember(mutator, slot);
   if (!np_fault(NP_FAULT_NO_SNAPSHOT_BARRIER))
     np_log_word(mutator, old);
-}
-
-/* Before the write. The old word is often a cache miss, so it is read only if it is needed. */
-static inline __attribute__((always_inline)) void np_barrier(neap_mutator *mutator,
-                                                             const uint64_t *slot) {
-  np_barrier_for(mutator, slot, np_is_marking(mutator->heap) ? np_slot_read(slot) : 0);
 }
 
 /* Before the words of a locked, suspended stack are changed or forgotten. */

@@ -41,7 +41,7 @@ typedef struct np_collector {
   /* For whoever has the turn. */
   np_cycle cycle;
   bool squeezing; /* the last cycle was short of memory */
-  uint64_t pool_bytes;
+  uint64_t pool_bytes, last_full_epoch;
   np_crew crew;
 
   uint64_t mutator_cpu_ns; /* under the world's lock */

@@ -195,6 +195,21 @@ static void report(np_cycle *cycle) {
   np_emit(cycle->heap, event);
 }
 
+static np_release_order release_order(const np_cycle *cycle) {
+  np_collector *collector = cycle->heap->collector;
+  /* The tidying that follows a reduction's destructors finishes that reduction. */
+  np_release_order order = {.keep_bytes = collector->pool_bytes,
+                            .squeeze =
+                                cycle->level == NP_LEVEL_REDUCE ||
+                                (cycle->level == NP_LEVEL_TIDY && collector->pool_bytes == 0)};
+  if (cycle->scope == NP_FULL) {
+    /* A type that has not allocated from one full collection to the next has gone out of use. */
+    order.cold_before = cycle->heap->options.return_blocks ? collector->last_full_epoch : 0;
+    collector->last_full_epoch = collector->tracers[NP_FULL].epoch;
+  }
+  return order;
+}
+
 void np_cycle_conclude(np_cycle *cycle) {
   neap_heap *heap = cycle->heap;
   np_collector *collector = heap->collector;
@@ -203,9 +218,7 @@ void np_cycle_conclude(np_cycle *cycle) {
   if (cycle->level != NP_LEVEL_TIDY)
     collector->pool_bytes = np_pacing_end(cycle);
   cycle->event.bytes = cycle->unlinking.unlinked.blocks * NP_BLOCK_SIZE;
-  np_retire(heap, &cycle->unlinking.unlinked, collector->pool_bytes,
-            cycle->level == NP_LEVEL_REDUCE ||
-                (cycle->level == NP_LEVEL_TIDY && collector->pool_bytes == 0));
+  np_retire(heap, &cycle->unlinking.unlinked, release_order(cycle));
   if (cycle->level == NP_LEVEL_REDUCE) {
     release_idle_cards(heap);
     (void)np_release_pages((void *)heap->space.white[NP_FULL],

@@ -40,39 +40,44 @@ ALWAYS_INLINE void save_registers(np_marker *marker, const registers *state) {
   marker->marked_bytes = state->marked_bytes;
 }
 
+/* True if this call is the one that marked the cell. */
+ALWAYS_INLINE bool try_mark(_Atomic uint64_t *block_white, size_t cell) {
+  _Atomic uint64_t *white = &block_white[cell / 64];
+  /* Sequentially consistent with has_waiters: see ephemerons.h. */
+  return NP_GET(*white) >> cell % 64 & 1 && atomic_fetch_and(white, ~np_bit(cell)) & np_bit(cell);
+}
+
+ALWAYS_INLINE bool has_waiters(const registers *state, const np_block *block) {
+  return __builtin_expect(atomic_load(&block->has_waiters[state->scope]), 0);
+}
+
 /* Pushes at most two entries. */
 ALWAYS_INLINE void shade(registers *state, size_t offset) {
   size_t index = offset >> NP_BLOCK_SHIFT;
   uint8_t condemned = state->condemned[index];
-  if (condemned != NP_CONDEMNED) {
-    if (__builtin_expect(condemned == NP_NOT_CONDEMNED, 1))
-      return;
-    index = state->blocks[index].head;
-  }
-  np_block *block = &state->blocks[index];
-  size_t cell = np_cell_at(block, offset % NP_BLOCK_SIZE);
-  _Atomic uint64_t *white = &state->white[index * NP_BITMAP_WORDS + cell / 64];
-  uint64_t bit = np_bit(cell);
-  /* Sequentially consistent with has_waiters: see ephemerons.h. */
-  if (!(NP_GET(*white) & bit) || !(atomic_fetch_and(white, ~bit) & bit))
+  if (condemned == NP_NOT_CONDEMNED)
     return;
-  size_t start = (index << NP_BLOCK_SHIFT) + cell * block->cell_size;
+  if (__builtin_expect(condemned == NP_CONDEMNED_TAIL, 0))
+    index = state->blocks[index].head;
+  const np_block *block = &state->blocks[index];
+  size_t cell = np_cell_at(block, offset % NP_BLOCK_SIZE);
+  if (!try_mark(state->white + index * NP_BITMAP_WORDS, cell))
+    return;
   state->marked_bytes += block->cell_size;
-  if (__builtin_expect(atomic_load(&block->has_waiters[state->scope]), 0))
+  size_t start = (index << NP_BLOCK_SHIFT) + cell * block->cell_size;
+  if (has_waiters(state, block))
     *state->top++ = np_entry_of(start, NP_ENTRY_KEY);
-  *state->top = np_entry_of(start, NP_ENTRY_CELL);
-  state->top += block->scan_method != NP_SCAN_NOTHING;
+  if (block->scan_method != NP_SCAN_NOTHING)
+    *state->top++ = np_entry_of(start, NP_ENTRY_CELL);
 }
 
-/* `tagged` is a constant in the inner loop, which then has fewer values to keep in registers. */
-ALWAYS_INLINE void shade_slots(registers *state, const uint64_t *words, uint64_t mask,
-                               bool tagged) {
-  for (; mask; mask &= mask - 1) {
-    uint64_t word = np_slot_read(words + np_lowest_bit(mask));
-    size_t offset = word - state->decoder.base;
-    if (tagged ? np_decode(&state->decoder, word, &offset) : offset < state->decoder.size)
-      shade(state, offset);
-  }
+/* Not below the decoder's size if the word points elsewhere. */
+ALWAYS_INLINE size_t offset_in(const registers *state, const uint64_t *slot, bool tagged) {
+  uint64_t word = np_slot_read(slot);
+  size_t offset = word - state->decoder.base;
+  if (tagged)
+    np_decode(&state->decoder, word, &offset);
+  return offset;
 }
 
 /* Hands over the oldest entries, which tend to stand for the most work. Without a chunk to put them
@@ -128,15 +133,27 @@ static size_t scan_stack(np_marker *marker, np_stack_object *stack) {
   return words * 8;
 }
 
+static void shade_piece(np_marker *marker, const uint64_t *words, uint64_t mask) {
+  make_room(marker);
+  registers state = load_registers(marker);
+  bool tagged = state.decoder.address_mask != UINT64_MAX;
+  for (; mask; mask &= mask - 1) {
+    size_t offset = offset_in(&state, words + np_lowest_bit(mask), tagged);
+    if (offset < state.decoder.size)
+      shade(&state, offset);
+  }
+  save_registers(marker, &state);
+}
+
 static void scan_layout(np_marker *marker, const np_layout *layout, const uint64_t *object,
                         size_t first, size_t end) {
-  for (size_t word = first; word < end; word += PIECE_WORDS) {
-    make_room(marker);
-    registers state = load_registers(marker);
-    shade_slots(&state, object + word, np_layout_mask(layout, word) & np_low_bits(end - word),
-                true);
-    save_registers(marker, &state);
-  }
+  for (size_t word = first; word < end; word += PIECE_WORDS)
+    shade_piece(marker, object + word, np_layout_mask(layout, word) & np_low_bits(end - word));
+}
+
+void np_marker_shade_words(np_marker *marker, const uint64_t *words, size_t count) {
+  for (size_t word = 0; word < count; word += PIECE_WORDS)
+    shade_piece(marker, words + word, np_low_bits(count - word));
 }
 
 static size_t slot_words(const np_block *block, const np_layout *layout) {
@@ -190,7 +207,44 @@ __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry
   return (end - first) * 8;
 }
 
-/* Works through the marker's own stack. Returns the cost. */
+/* Scans a short cell, and goes on while the top of the stack is in the same block. Objects that
+ * were allocated together tend to point to one another, and then need no lookup. Returns the cost.
+ */
+ALWAYS_INLINE size_t scan_in_block(registers *state, const np_marker *marker, np_entry entry,
+                                   size_t budget, bool tagged) {
+  size_t index = np_block_of(np_entry_offset(entry));
+  const np_block *block = &state->blocks[index];
+  _Atomic uint64_t *white = state->white + index * NP_BITMAP_WORDS;
+  size_t origin = index << NP_BLOCK_SHIFT;
+  size_t cost = 0;
+  for (;;) {
+    const uint64_t *words = (const void *)(state->decoder.base + np_entry_offset(entry));
+    for (uint64_t mask = block->slot_mask; mask; mask &= mask - 1) {
+      size_t offset = offset_in(state, words + np_lowest_bit(mask), tagged);
+      if (offset - origin >= NP_BLOCK_SIZE) {
+        if (offset < state->decoder.size)
+          shade(state, offset);
+        continue;
+      }
+      size_t cell = np_cell_at(block, offset - origin);
+      if (!try_mark(white, cell))
+        continue;
+      state->marked_bytes += block->cell_size;
+      np_entry marked = np_entry_of(origin + cell * block->cell_size, NP_ENTRY_CELL);
+      if (has_waiters(state, block))
+        *state->top++ = marked | NP_ENTRY_KEY;
+      *state->top++ = marked;
+    }
+    cost += block->scan_cost;
+    if ((size_t)(state->top - marker->stack) - 1 >= DEEPEST || cost >= budget ||
+        (state->top[-1] ^ entry) & ~np_entry_of(NP_BLOCK_SIZE - 1, NP_ENTRY_CELL))
+      return cost;
+    entry = *--state->top;
+  }
+}
+
+/* Works through the marker's own stack. Returns the cost. `tagged` is a constant, so that a heap
+ * without tags has fewer values to keep in registers. */
 ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
   registers state = load_registers(marker);
   const char *base = (const char *)state.decoder.base;
@@ -216,8 +270,7 @@ ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
         make_room(marker);
         state.top = marker->stack + marker->depth;
       }
-      cost += block->scan_cost;
-      shade_slots(&state, (const void *)(base + offset), block->slot_mask, tagged);
+      cost += scan_in_block(&state, marker, entry, budget - cost, tagged);
     } else {
       save_registers(marker, &state);
       cost += process_rare(marker, entry);

@@ -28,6 +28,7 @@ void np_marker_leave(np_marker *marker);
 /* Scans about `budget` bytes, of its own work and then of the shared. False if it ran out. */
 bool np_marker_work(np_marker *marker, size_t budget);
 void np_marker_push(np_marker *marker, np_entry entry);
+void np_marker_shade_words(np_marker *marker, const uint64_t *words, size_t count);
 /* Shades the targets of an object's words from `first` up to `end`. */
 void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, size_t first,
                     size_t end);

@@ -4,8 +4,8 @@
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
 
-#define EDEN_FLOOR (6 * NP_MIB)
-#define FULL_FLOOR (12 * NP_MIB)
+#define EDEN_FLOOR (4 * NP_MIB)
+#define FULL_FLOOR (8 * NP_MIB)
 #define SAVER_DIVISOR 4
 #define LEAST_BUDGET (64 * NP_KIB)
 #define LOOK_DURING_FULL (256 * NP_KIB)
@@ -191,6 +191,7 @@ void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, np_pacer_load l
 uint64_t np_pacer_pool_size(const np_pacer *pacer, np_pacer_load load) {
   uint64_t room = np_excess(goal_of(pacer, load.old), load.old);
   uint64_t promotion = np_pacer_uses_edens(pacer) ? EDENS_FORESEEN * pacer->promotion : room;
-  return 2 * np_pacer_eden_budget(pacer, load.old) +
-         (pacer->settings.memory_saver ? 0 : np_min(room, promotion));
+  uint64_t eden = np_pacer_eden_budget(pacer, load.old);
+  /* One eden is collected while the next fills, and either may overshoot its budget. */
+  return pacer->settings.memory_saver ? 2 * eden : 4 * eden + np_min(room + room / 4, promotion);
 }

@@ -4,32 +4,25 @@
 #include "collector/condemn.h"
 #include "sweeper/sweeper.h"
 
-/* Bytes of marking. Each mutator's share covers one log of entries that are all marked already. */
-enum { END_BUDGET = 4096, END_BUDGET_PER_MUTATOR = 4096 };
+enum { END_BUDGET = 2048 }; /* bytes of marking */
 
 /* Nothing is condemned yet, so roots are copied raw. */
 typedef struct {
   neap_visitor visitor;
-  np_tracer *tracer;
+  np_copier copier;
   const np_auditor *verifier;
-  np_chunk *chunk;
 } root_copier;
 
 static void copy_root(neap_visitor *visitor, size_t offset) {
-  root_copier *copier = (root_copier *)visitor;
-  if (copier->verifier)
-    copier->verifier->at_root(copier->tracer->heap, offset);
-  if (!copier->chunk)
-    copier->chunk = np_chunk_take(copier->tracer->chunks);
-  if (!copier->chunk) {
-    np_tracer_overflow(copier->tracer, np_entry_of(offset, NP_ENTRY_RAW));
-    return;
-  }
-  copier->chunk->entries[copier->chunk->count++] = np_entry_of(offset, NP_ENTRY_RAW);
-  if (copier->chunk->count == NP_CHUNK_ENTRIES) {
-    np_tracer_publish(copier->tracer, copier->chunk);
-    copier->chunk = NULL;
-  }
+  root_copier *roots = (root_copier *)visitor;
+  if (roots->verifier)
+    roots->verifier->at_root(roots->copier.tracer->heap, offset);
+  roots->copier.visitor.found(&roots->copier.visitor, offset);
+}
+
+static void flush_logs(const neap_heap *heap) {
+  for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
+    np_log_flush(mutator);
 }
 
 static void set_marking(neap_heap *heap, np_scope scope, bool marking) {
@@ -44,6 +37,7 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   np_collector *collector = heap->collector;
   np_tracer *tracer = &collector->tracers[cycle->scope];
 
+  flush_logs(heap); /* what a full collection logged must not keep young garbage alive */
   for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
     np_mutator_close_runs(mutator, &cycle->young);
   np_list_splice(heap->space.blocks, &cycle->young, &heap->world.orphaned_young);
@@ -59,16 +53,15 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   NP_SET(tracer->marked_bytes, 0);
   set_marking(heap, cycle->scope, true);
 
-  root_copier copier = {.visitor = {.decoder = &heap->space.decoder, .found = copy_root},
-                        .tracer = tracer,
-                        .verifier = np_auditor_in(heap, NP_VERIFIER)};
-  np_roots_visit(stopped, &copier.visitor);
-  if (copier.chunk)
-    np_tracer_publish(tracer, copier.chunk);
-  if (copier.verifier) {
+  root_copier roots = {{.decoder = &heap->space.decoder, .found = copy_root},
+                       np_copier_for(tracer),
+                       np_auditor_in(heap, NP_VERIFIER)};
+  np_roots_visit(stopped, &roots.visitor);
+  np_copier_finish(&roots.copier);
+  if (roots.verifier) {
     cycle->young_bytes = np_condemn(heap, cycle->scope, &cycle->young);
     cycle->condemned = true;
-    copier.verifier->at_snapshot(stopped, cycle->scope);
+    roots.verifier->at_snapshot(stopped, cycle->scope);
   }
 }
 
@@ -78,14 +71,10 @@ void np_pause_end_marking(const np_stopped_world *stopped, void *context) {
   np_collector *collector = heap->collector;
   np_tracer *tracer = &collector->tracers[cycle->scope];
 
-  size_t budget = END_BUDGET;
-  for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next) {
-    budget += mutator->log[cycle->scope] ? END_BUDGET_PER_MUTATOR : 0;
-    np_log_flush(mutator, tracer);
-  }
+  flush_logs(heap);
   np_marker marker;
   if (np_marker_join(&marker, tracer, true)) {
-    np_marker_work(&marker, budget);
+    np_marker_work(&marker, END_BUDGET);
     np_marker_leave(&marker);
   }
   cycle->marked = np_tracer_close(tracer);

@@ -19,10 +19,6 @@ static void unlock_and_tell(np_tracer *tracer) {
 }
 
 void np_tracer_publish(np_tracer *tracer, np_chunk *chunk) {
-  if (chunk->count == 0) {
-    np_chunk_give(tracer->chunks, chunk);
-    return;
-  }
   np_lock(&tracer->lock);
   chunk->next = NP_GET(tracer->grey);
   NP_SET(tracer->grey, chunk);
@@ -46,6 +42,30 @@ void np_tracer_overflow(np_tracer *tracer, np_entry entry) {
   /* In this order, and sequentially consistent: np_rescan clears the flag and then the notes. */
   atomic_fetch_or(&tracer->heap->space.overflowed[tracer->scope][index], note);
   atomic_store(&tracer->overflowed, true);
+}
+
+void np_copier_finish(np_copier *copier) {
+  if (copier->chunk)
+    np_tracer_publish(copier->tracer, copier->chunk);
+  copier->chunk = NULL;
+}
+
+static void copy_found(neap_visitor *visitor, size_t offset) {
+  np_copier *copier = (np_copier *)visitor;
+  np_entry entry = np_entry_of(offset, NP_ENTRY_RAW);
+  if (!copier->chunk)
+    copier->chunk = np_chunk_take(copier->tracer->chunks);
+  if (!copier->chunk) {
+    np_tracer_overflow(copier->tracer, entry);
+    return;
+  }
+  copier->chunk->entries[copier->chunk->count++] = entry;
+  if (copier->chunk->count == NP_CHUNK_ENTRIES)
+    np_copier_finish(copier);
+}
+
+np_copier np_copier_for(np_tracer *tracer) {
+  return (np_copier){{.decoder = &tracer->heap->space.decoder, .found = copy_found}, tracer, NULL};
 }
 
 bool np_tracer_join(np_tracer *tracer, bool helper) {

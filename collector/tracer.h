@@ -5,6 +5,7 @@
 
 #include "collector/ephemerons.h"
 #include "collector/work.h"
+#include "runtime/heap/roots.h"
 
 /* Bits in a block's `overflowed` byte. */
 enum {
@@ -35,12 +36,22 @@ typedef struct np_tracer {
 
 void np_tracer_init(np_tracer *tracer, neap_heap *heap, np_chunks *chunks, np_scope scope);
 
-/* Takes the chunk over, even if it is empty. */
+/* Takes the chunk over. It is not empty. */
 void np_tracer_publish(np_tracer *tracer, np_chunk *chunk);
 /* NULL if there is none. The caller has joined. */
 np_chunk *np_tracer_take(np_tracer *tracer);
 /* For an entry that there is no room for: leaves a note on its block instead. */
 void np_tracer_overflow(np_tracer *tracer, np_entry entry);
+
+/* Turns what it is shown into raw entries, for a tracer that is not open yet. */
+typedef struct {
+  neap_visitor visitor;
+  np_tracer *tracer;
+  np_chunk *chunk;
+} np_copier;
+
+np_copier np_copier_for(np_tracer *tracer);
+void np_copier_finish(np_copier *copier);
 
 /* A helper is refused unless the tracer is open and has work. */
 bool np_tracer_join(np_tracer *tracer, bool helper);

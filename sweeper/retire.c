@@ -8,7 +8,7 @@
 
 enum { BLOCKS_PER_LOCKING = 64 };
 
-void np_retire(neap_heap *heap, np_block_list *unlinked, uint64_t keep_bytes, bool squeeze) {
+void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order) {
   np_sweeper *sweeper = heap->sweeper;
   np_block *blocks = heap->space.blocks;
   np_step(NP_STEP_UNPUBLISH);
@@ -16,10 +16,12 @@ void np_retire(neap_heap *heap, np_block_list *unlinked, uint64_t keep_bytes, bo
     for (size_t i = 0; i < np_block_span(&blocks[index]); i++)
       NP_SET(blocks[index + i].directory, NULL);
   NP_ADD(heap->counters.retired_blocks, unlinked->blocks);
-  np_pool_set_keep(heap, keep_bytes);
+  np_pool_set_keep(heap, order.keep_bytes);
   np_lock(&sweeper->lock);
   np_list_splice(blocks, &sweeper->retiring, unlinked);
-  sweeper->squeeze_wanted |= squeeze;
+  sweeper->squeeze_wanted |= order.squeeze;
+  sweeper->cold_wanted =
+      np_max(sweeper->cold_wanted, order.squeeze ? UINT64_MAX : order.cold_before);
   NP_ADD(sweeper->batches_queued, 1);
   np_unlock(&sweeper->lock);
   np_worker_poke(&sweeper->releaser);
@@ -65,7 +67,13 @@ static uint64_t pool_retiring_blocks(neap_heap *heap) {
   np_list_splice(heap->space.blocks, &list, &sweeper->retiring);
   uint64_t batches = NP_GET(sweeper->batches_queued);
   if (sweeper->squeeze_wanted)
-    sweeper->sparse_cursor = sweeper->table_cursor = 1;
+    sweeper->table_cursor = 1;
+  /* An ordinary pass never restarts one that is under way, which might then never end. */
+  if (sweeper->squeeze_wanted || (sweeper->cold_wanted && !sweeper->sparse_cursor)) {
+    sweeper->sparse_cursor = 1;
+    sweeper->cold_before = sweeper->cold_wanted;
+  }
+  sweeper->cold_wanted = 0;
   sweeper->draining = sweeper->squeeze_wanted;
   sweeper->squeeze_wanted = false;
   np_unlock(&sweeper->lock);

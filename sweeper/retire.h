@@ -10,10 +10,15 @@
 
 #include "runtime/heap/block.h"
 
-/* Queues unlinked blocks for the releaser, which then trims the pool to `keep_bytes`. With
- * `squeeze` it also releases the free pages of sparse blocks, and the side tables of vacant ones.
- */
-void np_retire(neap_heap *heap, np_block_list *unlinked, uint64_t keep_bytes, bool squeeze);
+/* What the releaser is to give back once it has pooled a batch. */
+typedef struct {
+  uint64_t keep_bytes; /* all of the pool but this */
+  /* The free pages in blocks of directories that have taken none since before this epoch. */
+  uint64_t cold_before;
+  bool squeeze; /* the whole pool, every free page, and the side tables of vacant blocks */
+} np_release_order;
+
+void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order);
 
 bool np_releaser_step(neap_heap *heap);
 

@@ -3,7 +3,7 @@
 #include "runtime/heap/heap.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/rcu.h"
-#include "sweeper/pool.h"
+#include "sweeper/sweeper.h"
 
 enum { BATCH = 256 };
 
@@ -36,7 +36,7 @@ static unsigned borrow(neap_heap *heap, np_block_index index) {
   /* Pairs with np_directory_adopt. Only this thread pools blocks, so it is not retyped meanwhile.
    */
   np_directory *directory = atomic_load_explicit(&block->directory, memory_order_acquire);
-  if (!directory)
+  if (!directory || NP_GET(directory->taken_epoch) >= heap->sweeper->cold_before)
     return 0;
   np_lock(&directory->lock);
   unsigned pages = block->state == NP_BLOCK_HAS_ROOM ? free_pages(&heap->space, index) : 0;

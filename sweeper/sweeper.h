@@ -10,14 +10,16 @@
 typedef struct np_sweeper {
   np_pool pool;
 
-  _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the two queues and squeeze_wanted */
+  _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the two queues and what is wanted */
 
   np_worker releaser;
   np_block_list retiring; /* unlinked, and waiting for a grace period */
   bool squeeze_wanted;
+  uint64_t cold_wanted;
   /* Calls of np_retire: made (under the lock), pooled, and followed by all the release due. */
   _Atomic uint64_t batches_queued, batches_pooled, batches_released;
-  np_block_index sparse_cursor, table_cursor; /* the releaser's; 0 unless it is squeezing */
+  np_block_index sparse_cursor, table_cursor; /* the releaser's; 0 between passes */
+  uint64_t cold_before;                       /* the releaser's: for the pass of sparse_cursor */
   bool draining;                              /* the releaser's: a squeeze is emptying the pool */
 
   np_worker destroyer;

@@ -10,7 +10,7 @@ static size_t blocks_to_retain(const neap_heap *heap, const np_directory *direct
     return 0;
   if (!heap->options.return_blocks)
     return SIZE_MAX;
-  return directory->taken_epoch + 1 >= heap->epoch ? heap->options.retain_blocks : 0;
+  return NP_GET(directory->taken_epoch) + 1 >= heap->epoch ? heap->options.retain_blocks : 0;
 }
 
 /* Returns its cost. */

@@ -20,7 +20,7 @@ static void resume(neap_mutator *mutator, np_stack_object *stack) {
 /* `frames` is NULL unless it is a coroutine with frames to scan. */
 static void suspend(neap_mutator *mutator, np_stack_object *stack, const np_native_stack *frames) {
   np_verifier_begin_write(mutator->heap);
-  np_remember(mutator, np_offset_of(&mutator->heap->space, &stack->object));
+  np_remember(mutator, &stack->object);
   np_verifier_end_write(mutator->heap, &stack->object);
   np_stack_lock(stack);
   if (frames)

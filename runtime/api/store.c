@@ -16,9 +16,11 @@ static bool needs_barrier(const neap_mutator *mutator, const void *slot) {
          __atomic_load_n(&mutator->head.cards[card], __ATOMIC_RELAXED) < mutator->head.card_bound;
 }
 
-/* Release order pairs with neap_load, whose caller could otherwise see an object uninitialised. */
-static void write_slot(uint64_t *slot, uint64_t word) {
+static inline void write_slot(neap_mutator *mutator, uint64_t *slot, uint64_t word) {
+  uint64_t old = mutator->logs ? np_slot_read(slot) : 0;
+  /* Pairs with neap_load, whose caller could otherwise see an object uninitialised. */
   __atomic_store_n(slot, word, __ATOMIC_RELEASE);
+  np_barrier(mutator, slot, old);
 }
 
 __attribute__((noinline)) static void store_observed(neap_mutator *mutator, uint64_t *slot,
@@ -27,18 +29,16 @@ __attribute__((noinline)) static void store_observed(neap_mutator *mutator, uint
   np_require_running(mutator, "neap_store");
   np_tsan_release(slot); /* an embedder's TSan does not see this library's atomics */
   np_verifier_begin_write(heap);
-  np_barrier(mutator, slot);
-  write_slot(slot, word);
+  write_slot(mutator, slot, word);
   np_verifier_end_write(heap, slot);
 }
 
 void neap_store_slow(neap_mutator *mutator, void *slot, uint64_t word) {
-  if (__builtin_expect(mutator->heap->verifier || mutator->heap->annotates, 0)) {
+  if (__builtin_expect(mutator->observed, 0)) {
     store_observed(mutator, slot, word);
     return;
   }
-  np_barrier(mutator, slot);
-  write_slot(slot, word);
+  write_slot(mutator, slot, word);
 }
 
 bool neap_compare_exchange(neap_mutator *mutator, void *slot, void **expected, void *desired) {
@@ -48,7 +48,7 @@ bool neap_compare_exchange(neap_mutator *mutator, void *slot, void **expected, v
     np_verifier_begin_write(mutator->heap);
   bool exchanged = atomic_compare_exchange_strong((_Atomic(void *) *)slot, expected, desired);
   if (barrier && exchanged)
-    np_barrier_for(mutator, slot, (uintptr_t)*expected);
+    np_barrier(mutator, slot, (uintptr_t)*expected);
   if (barrier)
     np_verifier_end_write(mutator->heap, slot);
   np_tsan_acquire(slot);

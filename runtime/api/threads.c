@@ -66,8 +66,7 @@ void np_mutator_give_up_work(neap_mutator *mutator, np_block_list *young) {
   np_stacks_abandon(mutator);
   /* Short-lived threads would otherwise fill the heap with blocks that pace nothing. */
   NP_ADD(heap->counters.charged_bytes, np_mutator_close_runs(mutator, young));
-  for (np_scope scope = 0; scope < NP_SCOPES; scope++)
-    np_log_flush(mutator, &heap->collector->tracers[scope]);
+  np_log_flush(mutator);
   np_handles_flush(mutator);
 }
 

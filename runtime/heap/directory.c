@@ -68,7 +68,7 @@ np_block_index np_directory_take(neap_heap *heap, np_directory *directory, bool 
   np_block *blocks = heap->space.blocks;
   np_step(NP_STEP_ACQUIRE_BLOCK);
   np_lock(&directory->lock);
-  directory->taken_epoch = heap->epoch;
+  NP_SET(directory->taken_epoch, heap->epoch);
   *busy = ++directory->taken_count > BUSY_AFTER_BLOCKS;
   np_block_index index = np_list_pop(blocks, &directory->has_room);
   if (!index && directory->cell_size != 0) {

@@ -17,9 +17,9 @@ struct np_directory {
    * also holds it to change `allocated` for a block that is not young. */
   np_mutex lock;
   np_block_list has_room, empty;
-  uint64_t taken_epoch; /* when a mutator last took a block */
-  uint64_t taken_count; /* how many blocks mutators have ever taken */
-  bool listed;          /* on the heap's with_empties stack, or with the unlinker that took it */
+  _Atomic uint64_t taken_epoch; /* when a mutator last took a block; also read without it */
+  uint64_t taken_count;         /* how many blocks mutators have ever taken */
+  bool listed; /* on the heap's with_empties stack, or with the unlinker that took it */
   np_directory *next_listed;
 };
 

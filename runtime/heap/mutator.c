@@ -55,9 +55,13 @@ uint64_t np_mutator_close_runs(neap_mutator *mutator, np_block_list *young) {
 void np_mutator_set_barrier(neap_mutator *mutator) {
   const neap_heap *heap = mutator->heap;
   mutator->head.cards = heap->space.cards[heap->epoch % 2];
+  mutator->has_dirty_cards =
+      heap->options.generational ? heap->space.has_dirty_cards[heap->epoch % 2] : NULL;
+  mutator->logs = heap->marking[NP_EDEN] || heap->marking[NP_FULL];
+  mutator->observed = heap->verifier || heap->annotates;
   if (heap->options.verify && !heap->no_barriers)
     mutator->head.card_bound = NP_CARD_FRESH + 1;
-  else if (heap->marking[NP_EDEN] || heap->marking[NP_FULL])
+  else if (mutator->logs)
     mutator->head.card_bound = NP_CARD_FRESH;
   else
     mutator->head.card_bound = heap->options.generational ? NP_CARD_DIRTY : NP_CARD_CLEAN;

@@ -20,10 +20,18 @@ typedef struct np_held {
   const struct np_held *outer;
 } np_held;
 
+enum { NP_LOG_WORDS = 254 };
+
 #define NP_LAST_OPEN_RUN UINT32_MAX
 
 struct neap_mutator {
   _Alignas(NP_CACHE_LINE) neap_mutator_head head;
+  /* The rest of the barrier's state, which like the head's changes only in a pause. */
+  uint8_t *has_dirty_cards; /* NULL unless the heap is generational */
+  bool logs;                /* a scope is marking */
+  bool observed;            /* stores are shown to the verifier or to TSan */
+  uint32_t log_count;
+
   neap_heap *heap;
   pthread_t thread;
   int32_t thread_id;
@@ -48,7 +56,6 @@ struct neap_mutator {
   uint64_t uncounted_bytes; /* allocated, but not in the heap's counters yet */
   uint64_t unpaced_bytes;   /* counted, but the pacer has not been asked since */
   uint64_t unpaced_external_bytes;
-  struct np_chunk *log[NP_SCOPES];
   np_handle_list spare_handles;
 
   np_native_stack stack;     /* the one that it runs on */
@@ -56,6 +63,8 @@ struct neap_mutator {
   neap_coroutine *coroutine;
   struct np_stack_object *value_stacks; /* those resumed */
   const np_held *held;
+
+  uint64_t log[NP_LOG_WORDS]; /* words overwritten during marking */
 };
 
 /* Aborts unless the calling thread owns the mutator and is not inside neap_blocking. */
