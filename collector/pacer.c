@@ -122,8 +122,9 @@ np_verdict np_pacer_judge(const np_pacer *pacer, np_pacer_load load) {
     verdict.headroom = np_excess(budget, young);
     if (young >= budget)
       choose_kind(pacer, load, &verdict);
-    /* A cycle that has not begun is given time to. */
-    lean(&verdict, np_excess(young, pacer->in_eden ? budget : budget + eden / 4), eden, false);
+    /* A cycle that has not begun is given time to. A growing heap will need the memory anyway. */
+    lean(&verdict, np_excess(young, pacer->in_eden ? budget : budget + eden / 4),
+         pacer->growing ? np_max(eden, full / 4) : eden, false);
   }
   if (pacer->in_full) {
     double progress = (double)load.marked / (double)(pacer->live + 1);

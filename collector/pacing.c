@@ -115,13 +115,21 @@ static void *wait_for_collector(void *context) {
   return NULL;
 }
 
+/* With a processor to itself, a mutator that slept would lose it to the collector, and might not
+ * get it back for a whole time slice. */
+static void wait_awake(neap_mutator *mutator, const np_tracer *tracer, uint64_t deadline_ns) {
+  const np_collector *collector = mutator->heap->collector;
+  while (NP_GET(collector->look_at) != 0 && neap_run_bound(mutator) != 0 &&
+         !(NP_GET(tracer->open) && NP_GET(tracer->grey)) && np_now() < deadline_ns)
+    np_yield();
+}
+
 static void slow_down(neap_mutator *mutator, const np_verdict *verdict, uint64_t bytes) {
   neap_heap *heap = mutator->heap;
-  np_tracer *tracers = heap->collector->tracers;
+  np_tracer *tracer = &heap->collector->tracers[verdict->full_lags ? NP_FULL : NP_EDEN];
   uint64_t blocks = np_min(np_divide_up(bytes, NP_BLOCK_SIZE), NP_GIB / NP_BLOCK_SIZE);
   uint64_t deadline_ns = np_now() + np_min(verdict->effort_ns * blocks, verdict->longest_ns);
-  if (assist(mutator, &tracers[verdict->full_lags ? NP_FULL : NP_EDEN], deadline_ns) ||
-      !verdict->urgent)
+  if (assist(mutator, tracer, deadline_ns) || !verdict->urgent)
     return;
   /* Waiting does not help against a thread that keeps the world from stopping. */
   if (NP_GET(heap->world.obstructed)) {
@@ -129,7 +137,10 @@ static void slow_down(neap_mutator *mutator, const np_verdict *verdict, uint64_t
     return;
   }
   uint64_t start_ns = np_now();
-  np_world_blocking(mutator, wait_for_collector, &(waiting){heap, deadline_ns});
+  if (NP_GET(heap->world.busy_cpu) >= 0 && verdict->longest_ns != NP_NEVER)
+    wait_awake(mutator, tracer, deadline_ns);
+  else
+    np_world_blocking(mutator, wait_for_collector, &(waiting){heap, deadline_ns});
   np_emit_stall(heap, NEAP_EVENT_STALL, "collector behind", start_ns);
 }
 

@@ -99,6 +99,8 @@ static bool squeeze_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_ind
 
 bool np_releaser_step(neap_heap *heap) {
   np_sweeper *sweeper = heap->sweeper;
+  if (heap->options.concurrent)
+    np_world_step_aside(&heap->world);
   /* Later cycles may have asked for a pool again. Their blocks wait, so that the draining ends. */
   if (sweeper->draining) {
     sweeper->draining = np_pool_trim(heap, true);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Cells are zeroed a little ahead of their use, so that they are still in the first-level cache. */
-enum { STRIDE = 4096 };
+enum { STRIDE = 2048 };
 
 bool np_runs_reserve(neap_mutator *mutator, size_t index) {
   if (index < mutator->run_count)

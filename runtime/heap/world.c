@@ -16,7 +16,9 @@ void np_world_init(np_world *world) {
   np_mutex_init(&world->lock);
   np_condition_init(&world->resumed);
   np_condition_init(&world->conducted);
-  world->spin_ns = np_cpu_count() > 1 ? 20 * NP_MICROSECOND : 0;
+  world->cpu_count = np_cpu_count();
+  NP_SET(world->busy_cpu, -1);
+  world->spin_ns = world->cpu_count > 1 ? 20 * NP_MICROSECOND : 0;
 }
 
 static void disarm(neap_mutator *mutator) {
@@ -175,6 +177,8 @@ static void start_running(np_world *world, neap_mutator *mutator) {
   mutator->state = NP_RUNNING;
   world->running++;
   world->stirred = true;
+  NP_SET(world->busy_cpu,
+         world->running + world->parked < world->cpu_count ? np_current_cpu() : -1);
   if (NP_GET(world->wanted))
     np_world_arm(mutator);
   else
@@ -226,6 +230,7 @@ static void stop_running(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
   show_up(world, mutator, false);
   mutator->state = NP_BLOCKED;
+  NP_SET(world->busy_cpu, -1);
   np_world_arm(mutator); /* sends any use of it to a slow path, where it is caught */
   if (--world->running == 0 && NP_GET(world->wanted))
     conduct(mutator->heap);

@@ -44,6 +44,8 @@ typedef struct {
   _Atomic uint64_t attempts_ended, pauses_ended;
   _Atomic pthread_t conductor; /* 0 outside a pause */
   uint64_t spin_ns;            /* constant */
+  unsigned cpu_count;          /* constant */
+  _Atomic int busy_cpu; /* where a mutator last ran, if there was a processor to spare; else -1 */
 
   /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
   bool stirred; /* a mutator has run since the last reduction's snapshot */
@@ -67,6 +69,14 @@ void np_world_thaw(neap_heap *heap);
 neap_mutator *np_world_drop_others(neap_heap *heap);
 /* Names the threads that have held up a pause for seconds, once. Call it now and then. */
 void np_world_complain(neap_heap *heap);
+
+/* For the library's threads, before a stretch of work. With every processor in use the kernel tends
+ * to wake them on their waker's, and a mutator then waits out a whole time slice. */
+static inline void np_world_step_aside(const np_world *world) {
+  int cpu = NP_GET(world->busy_cpu);
+  if (cpu >= 0 && cpu == np_current_cpu())
+    np_leave_cpu(cpu);
+}
 
 static inline bool np_world_is_conductor(const np_world *world) {
   return pthread_equal(NP_GET(world->conductor), pthread_self());

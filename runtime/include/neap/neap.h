@@ -260,7 +260,8 @@ typedef struct {
 } neap_cell;
 
 /* Any thread, attached or not, as a sampling profiler would. False if the address is in no block in
- * use. While `look` runs the cell may die, but its block is neither released nor retyped. */
+ * use. The cell may be a free one; an address past a block's last cell gives that cell. While
+ * `look` runs the cell may die, but its block is neither released nor retyped. */
 NEAP_API bool neap_inspect(neap_heap *heap, const void *address,
                            void (*look)(const neap_cell *, void *data), void *data);
 
