@@ -133,7 +133,7 @@ np_verdict np_pacer_judge(const np_pacer *pacer, np_pacer_load load) {
                           : (uint64_t)((double)pacer->full_allowance * (0.25 + progress));
     verdict.headroom = np_min(verdict.headroom, LOOK_DURING_FULL);
     lean(&verdict, np_excess(growth_during_full(pacer, load, pacer->full_old), earned),
-         np_max(eden, full / 4), true);
+         np_max(eden, full / (pacer->growing ? 4 : 12)), true);
   }
   return verdict;
 }
