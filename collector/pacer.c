@@ -65,11 +65,11 @@ bool np_pacer_uses_edens(const np_pacer *pacer) {
 
 /* The size at which a full collection must start, if it is to end by the goal. */
 static uint64_t full_trigger(const np_pacer *pacer, uint64_t old) {
-  if (pacer->growing) /* marking early would only find the same data live more often */
-    return goal_of(pacer, old);
   /* With edens the old generation grows in steps, and the latest step is not counted. */
   uint64_t early = pacer->runway + (np_pacer_uses_edens(pacer) ? 2 * pacer->promotion : 0);
-  return goal_of(pacer, old) - np_min(early, np_pacer_full_budget(pacer, old) / 2);
+  /* In a heap that only grows, starting earlier finds the same data live more often. */
+  return goal_of(pacer, old) -
+         np_min(early, np_pacer_full_budget(pacer, old) / (pacer->growing ? 4 : 2));
 }
 
 /* How far the heap has grown since the full collection's snapshot. */
@@ -133,7 +133,7 @@ np_verdict np_pacer_judge(const np_pacer *pacer, np_pacer_load load) {
                           : (uint64_t)((double)pacer->full_allowance * (0.25 + progress));
     verdict.headroom = np_min(verdict.headroom, LOOK_DURING_FULL);
     lean(&verdict, np_excess(growth_during_full(pacer, load, pacer->full_old), earned),
-         np_max(eden, full / (pacer->growing ? 4 : 12)), true);
+         np_max(eden, full / 12), true);
   }
   return verdict;
 }
@@ -153,9 +153,11 @@ void np_pacer_begin(np_pacer *pacer, bool full, np_pacer_load load) {
   pacer->full_snapshot_charged = load.charged;
   pacer->full_old = load.old;
   pacer->full_young = young;
-  pacer->full_allowance = np_max(
-      np_excess(goal_of(pacer, load.old), load.old + (np_pacer_uses_edens(pacer) ? 0 : young)),
-      np_pacer_full_budget(pacer, load.old) / (pacer->growing ? 2 : 4));
+  /* Edens that run meanwhile need room too: one being collected, and one filling. */
+  uint64_t beside_old =
+      np_pacer_uses_edens(pacer) ? 2 * np_pacer_eden_budget(pacer, load.old) : young;
+  pacer->full_allowance = np_max(np_excess(goal_of(pacer, load.old), load.old + beside_old),
+                                 np_pacer_full_budget(pacer, load.old) / 4);
 }
 
 static void end_eden(np_pacer *pacer, uint64_t survived, np_pacer_load load) {
@@ -172,7 +174,7 @@ static void end_full(np_pacer *pacer, uint64_t survived, np_pacer_load load) {
   pacer->staleness =
       change <= survived / 8 ? np_min(2 * pacer->staleness, MOST_STALENESS) : LEAST_STALENESS;
   pacer->growing =
-      np_excess(survived, pacer->live) > np_pacer_full_budget(pacer, load.old) / 8 * 7 &&
+      np_excess(survived, pacer->live) > np_pacer_full_budget(pacer, load.old) / 8 * 3 &&
       np_excess(pacer->full_old, survived) < np_excess(survived, pacer->live) / 8;
   pacer->in_full = false;
   pacer->runway = growth_during_full(pacer, load, survived);

@@ -26,7 +26,7 @@ typedef struct {
   uint64_t runway;        /* how far the heap grew while the last full collection marked */
   uint64_t staleness;    /* a full is due anyway once the heap has been allocated this many times */
   unsigned futile_edens; /* in a row, in which nearly everything survived */
-  bool growing;          /* the last full collection found its whole budget still live */
+  bool growing;          /* the last full collection found nearly all of the growth still live */
   uint64_t snapshot_charged, full_snapshot_charged;
 
   bool in_eden, in_full;
