@@ -1,20 +1,13 @@
 #include "collector/barrier.h"
 
-/* Most of what is logged is marked already, or is logged many times over. A thread that left it to
- * the collector to find that out could log faster than the collector reads. */
-static void shade_log(const neap_mutator *mutator, np_tracer *tracer) {
-  np_marker marker;
-  np_marker_join(&marker, tracer, false);
-  np_marker_shade_words(&marker, mutator->log, mutator->log_count);
-  np_marker_leave(&marker);
-}
-
 static void copy_log(const neap_mutator *mutator, np_tracer *tracer) {
   np_copier copier = np_copier_for(tracer);
   neap_visit(&copier.visitor, mutator->log, mutator->log_count);
   np_copier_finish(&copier);
 }
 
+/* Most of what is logged is marked already, or is logged many times over. A thread that left it to
+ * the collector to find that out could log faster than the collector reads. */
 void np_log_flush(neap_mutator *mutator) {
   neap_heap *heap = mutator->heap;
   np_step(NP_STEP_LOG_FLUSH);
@@ -24,7 +17,7 @@ void np_log_flush(neap_mutator *mutator) {
       continue;
     /* Pairs with the store that opens the tracer, before which `condemned` is incomplete. */
     if (atomic_load_explicit(&tracer->open, memory_order_acquire))
-      shade_log(mutator, tracer);
+      np_shade_words(tracer, mutator->log, mutator->log_count);
     else
       copy_log(mutator, tracer);
   }

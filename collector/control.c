@@ -6,7 +6,7 @@
 #include "runtime/os/clock.h"
 #include "sweeper/sweeper.h"
 
-enum { CONTINUOUS_CYCLES_PER_FULL = 8 };
+enum { CONTINUOUS_CYCLES_PER_FULL = 8, MOST_NESTED_CYCLES = 3 };
 
 /* With the lock held. Sets the level, up to `most`, and the cause; false if nothing is wanted. */
 static bool find_wanted(neap_heap *heap, np_level most, np_cycle *cycle) {
@@ -79,18 +79,18 @@ static void conclude_stopped(void *context) {
   np_cycle_count_pause(cycle, heap->world.last_pause_ns);
   conclude(cycle);
   /* With no mutator running, the next cycle would be conducted from in here, and so would the one
-   * after that. A thread serves one cycle for others; the rest are left to those who want them. */
-  static _Thread_local bool serving_others;
-  if (serving_others) {
+   * after that. A thread serves a few; a stream of requests is left to whoever makes the next. */
+  static _Thread_local unsigned nesting;
+  if (nesting == MOST_NESTED_CYCLES) {
     np_lock(&heap->collector->lock);
     pass_turn(heap->collector);
     NP_SET(heap->collector->look_at, 0);
     np_unlock(&heap->collector->lock);
     return;
   }
-  serving_others = true;
+  nesting++;
   np_end_turn(heap);
-  serving_others = false;
+  nesting--;
 }
 
 static void run_on_this_thread(np_cycle *cycle) {
@@ -225,8 +225,9 @@ static void *collect_blocked(void *context) {
   np_worker_await(&sweeper->destroyer, &sweeper->doomed_done, NP_GET(sweeper->doomed_queued));
   if (wanted->level < NP_LEVEL_EXHAUSTED)
     return NULL;
-  if (NP_GET(heap->types.any_destructors))
-    await_ticket(heap, NP_LEVEL_TIDY, np_request(heap, NP_LEVEL_TIDY, "destructors"));
+  /* The cycle could not unlink blocks that had destructors to run, or that were being trimmed. */
+  np_worker_await(&sweeper->releaser, &sweeper->batches_released, NP_GET(sweeper->batches_queued));
+  await_ticket(heap, NP_LEVEL_TIDY, np_request(heap, NP_LEVEL_TIDY, "late empty blocks"));
   np_worker_await(&sweeper->releaser,
                   wanted->level == NP_LEVEL_REDUCE ? &sweeper->batches_released
                                                    : &sweeper->batches_pooled,

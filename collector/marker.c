@@ -151,11 +151,6 @@ static void scan_layout(np_marker *marker, const np_layout *layout, const uint64
     shade_piece(marker, object + word, np_layout_mask(layout, word) & np_low_bits(end - word));
 }
 
-void np_marker_shade_words(np_marker *marker, const uint64_t *words, size_t count) {
-  for (size_t word = 0; word < count; word += PIECE_WORDS)
-    shade_piece(marker, words + word, np_low_bits(count - word));
-}
-
 static size_t slot_words(const np_block *block, const np_layout *layout) {
   return layout->tail ? block->cell_size / 8 : layout->fixed_bits;
 }
@@ -318,17 +313,33 @@ bool np_marker_work(np_marker *marker, size_t budget) {
   return cost >= budget;
 }
 
-bool np_marker_join(np_marker *marker, np_tracer *tracer, bool helper) {
+static void begin(np_marker *marker, np_tracer *tracer) {
   marker->visitor = (neap_visitor){.decoder = &tracer->heap->space.decoder, .found = shade_found};
   marker->tracer = tracer;
   marker->marked_bytes = 0;
   marker->depth = 0;
+}
+
+static void hand_back(np_marker *marker) {
+  while (marker->depth > 0)
+    share(marker, np_min(marker->depth, NP_CHUNK_ENTRIES), true);
+  report_progress(marker);
+}
+
+bool np_marker_join(np_marker *marker, np_tracer *tracer, bool helper) {
+  begin(marker, tracer);
   return np_tracer_join(tracer, helper);
 }
 
 void np_marker_leave(np_marker *marker) {
-  while (marker->depth > 0)
-    share(marker, np_min(marker->depth, NP_CHUNK_ENTRIES), true);
-  report_progress(marker);
+  hand_back(marker);
   np_tracer_leave(marker->tracer);
+}
+
+void np_shade_words(np_tracer *tracer, const uint64_t *words, size_t count) {
+  np_marker marker;
+  begin(&marker, tracer);
+  for (size_t word = 0; word < count; word += PIECE_WORDS)
+    shade_piece(&marker, words + word, np_low_bits(count - word));
+  hand_back(&marker);
 }

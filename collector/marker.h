@@ -20,6 +20,11 @@ typedef struct np_marker {
   np_entry stack[NP_MARKER_ENTRIES];
 } np_marker;
 
+/* For a running mutator, or in a pause, with the tracer open: shades the words and shares what that
+ * made grey. It does not join: marking cannot end meanwhile, and many threads that were preempted
+ * here in turn would keep the collector from ever finding the markers idle. */
+void np_shade_words(np_tracer *tracer, const uint64_t *words, size_t count);
+
 /* See np_tracer_join. */
 bool np_marker_join(np_marker *marker, np_tracer *tracer, bool helper);
 /* Hands back the work that it holds. */
@@ -28,7 +33,7 @@ void np_marker_leave(np_marker *marker);
 /* Scans about `budget` bytes, of its own work and then of the shared. False if it ran out. */
 bool np_marker_work(np_marker *marker, size_t budget);
 void np_marker_push(np_marker *marker, np_entry entry);
-void np_marker_shade_words(np_marker *marker, const uint64_t *words, size_t count);
+
 /* Shades the targets of an object's words from `first` up to `end`. */
 void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, size_t first,
                     size_t end);

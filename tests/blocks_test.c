@@ -4,6 +4,7 @@
 #include "tests/support/waiting.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum { BLOCKS = 8, NODES = BLOCKS * (NP_BLOCK_SIZE / sizeof(node)) };
 
@@ -97,6 +98,23 @@ static void returning_blocks_halves_a_program_with_phases(void **state) {
                  committed_after_phases("concurrent=off,return-blocks=off") / 2);
 }
 
+static void a_type_that_has_gone_out_of_use_keeps_only_its_survivors_pages(void **state) {
+  (void)state;
+  if (getpagesize() != NP_BLOCK_PAGE)
+    skip();
+  fixture *f = fixture_open("concurrent=off,retain-blocks=0");
+  for (size_t i = 0; i < BLOCKS; i++) {
+    grow(f, 0, 1);
+    assert_true(make_garbage(f->mutator, f->node_type, NODES / BLOCKS - 1));
+  }
+  collect(f, NEAP_FULL);
+  assert_int_equal(stats_of(f).committed_bytes, BLOCKS * NP_BLOCK_SIZE);
+  collect(f, NEAP_FULL); /* it has not allocated since the one before */
+  assert_int_equal(stats_of(f).committed_bytes, BLOCKS * NP_BLOCK_PAGE);
+  assert_true(list_is_intact(f->roots[0], BLOCKS));
+  fixture_close(f);
+}
+
 static void the_kernel_sees_the_release(void **state) {
   skip_if_instrumented();
   fixture *f = *state;
@@ -165,6 +183,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(a_block_with_one_survivor_stays, "retain-blocks=0,reducer=off"),
       BOTH_WAYS(automatic_collections_give_memory_back, "reducer=off"),
       cmocka_unit_test(returning_blocks_halves_a_program_with_phases),
+      cmocka_unit_test(a_type_that_has_gone_out_of_use_keeps_only_its_survivors_pages),
       BOTH_WAYS(the_kernel_sees_the_release, ""),
       EVERY_MODE(the_accounts_balance_exactly_when_quiet),
       WITH(what_was_committed_is_counted_as_released, "concurrent=off"),

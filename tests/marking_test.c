@@ -154,9 +154,9 @@ static void more_roots_than_the_mark_stack_holds_all_survive(void **state) {
 }
 
 static bool store_for_ever(worker *self) {
-  void **root = &self->f->roots[self->index];
-  list_grow(self->mutator, self->f->node_type, root, 2);
-  node *head = *root;
+  node *head = node_new(self->mutator, self->f->node_type, 1);
+  neap_handle_new(self->mutator, head);
+  neap_store(self->mutator, &head->next, node_new(self->mutator, self->f->node_type, 0));
   ++*(_Atomic size_t *)self->data;
   while (!self->stop) {
     neap_store(self->mutator, &head->next, head->next);
@@ -165,10 +165,10 @@ static bool store_for_ever(worker *self) {
   return list_is_intact(head, 2);
 }
 
-static void marking_ends_with_more_storing_threads_than_logs(void **state) {
+static void marking_ends_beside_many_storing_threads(void **state) {
   fixture *f = *state;
   _Atomic size_t storing = 0;
-  worker workers[8];
+  worker workers[32];
   workers_start(f, workers, LENGTH(workers), store_for_ever, &storing);
   AWAIT(f->mutator, atomic_load(&storing) == LENGTH(workers));
   collect(f, NEAP_FULL);
@@ -192,7 +192,8 @@ int main(int argc, char **argv) {
       WITH(edens_go_on_during_a_long_full_mark, "markers=3"),
       cmocka_unit_test(markers_sets_how_many_threads_mark),
       BOTH_WAYS(more_roots_than_the_mark_stack_holds_all_survive, "mark-stack-limit=1"),
-      WITH(marking_ends_with_more_storing_threads_than_logs, "mark-stack-limit=1"),
+      WITH(marking_ends_beside_many_storing_threads, ""),
+      WITH(marking_ends_beside_many_storing_threads, "mark-stack-limit=1"),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -57,8 +57,10 @@ static np_block_index take_block(neap_mutator *mutator, np_directory *directory,
   }
   np_list_push(heap->space.blocks, &mutator->young, index);
   freshen_cards(heap, directory->type, index);
-  if (chores)
+  if (chores) {
+    np_world_note_cpu(&heap->world);
     np_worker_poke(&heap->sweeper->releaser);
+  }
   return index;
 }
 

@@ -10,8 +10,6 @@
 #include "runtime/os/report.h"
 #include "sweeper/sweeper.h"
 
-#include <limits.h>
-
 static np_mutex registry = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static neap_heap *heaps;
 static bool has_hooks;
@@ -28,9 +26,8 @@ int np_set_thread_mutators(neap_mutator *first) {
 
 static void detach_at_exit(void *first) {
   /* The host's own key destructors may still use the mutators, and run in the same rounds as this.
-   * The last round is left to TSan, which ends the thread in it. */
-  if (++((neap_mutator *)first)->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1 &&
-      np_set_thread_mutators(first) == 0)
+   * There are only four, so one is all that can be spared for them. */
+  if (((neap_mutator *)first)->exit_rounds++ == 0 && np_set_thread_mutators(first) == 0)
     return;
   for (neap_mutator *mutator = first, *next; mutator; mutator = next) {
     next = mutator->next_in_thread;

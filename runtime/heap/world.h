@@ -111,6 +111,12 @@ static inline void np_world_arm(neap_mutator *mutator) {
   __atomic_store_n(&mutator->head.run_bound, 0, __ATOMIC_RELAXED);
 }
 
+/* Before it wakes a library thread: the mutator may have moved since its last pause. */
+static inline void np_world_note_cpu(np_world *world) {
+  if (NP_GET(world->busy_cpu) >= 0)
+    NP_SET(world->busy_cpu, np_current_cpu());
+}
+
 /* Installs a larger array of runs. */
 void np_world_set_runs(neap_mutator *mutator, neap_run *runs, size_t count);
 
