@@ -47,7 +47,7 @@ static uint16_t take_white(const np_space *space, np_scope scope, np_block_index
 static uint64_t sweep_block(neap_heap *heap, np_scope scope, np_block_index index) {
   np_space *space = &heap->space;
   np_block *block = &space->blocks[index];
-  uint64_t dead[NP_BITMAP_WORDS];
+  uint64_t dead[NP_BITMAP_WORDS] = {0};
   uint16_t count = take_white(space, scope, index, dead);
   if (count == 0 && scope == NP_FULL)
     return 0;

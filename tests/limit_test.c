@@ -18,7 +18,7 @@ static void most_of_the_limit_can_be_live_again_and_again(void **state) {
   for (size_t round = 0; round < 2; round++) {
     size_t count = fill(f);
     assert_in_range(count * sizeof(node), LIMIT * 85 / 100, LIMIT);
-    assert_at_most(stats_of(f).committed_bytes, LIMIT);
+    AWAIT_STAT(f, committed_bytes, 0, LIMIT);
     assert_true(list_is_intact(f->roots[0], count));
     f->roots[0] = NULL;
     assert_non_null(new_bytes(f, LIMIT / 2)); /* no neap_collect is needed */
@@ -62,7 +62,7 @@ static void garbage_alone_never_causes_null(void **state) {
   worker workers[4];
   workers_start(f, workers, LENGTH(workers), churn_beside_live_data, NULL);
   workers_join(workers, LENGTH(workers));
-  assert_at_most(stats_of(f).committed_bytes, LIMIT);
+  AWAIT_STAT(f, committed_bytes, 0, LIMIT);
 }
 
 static void empty_blocks_of_other_types_are_given_up_first(void **state) {

@@ -2,6 +2,7 @@
 /* wraps: write */
 #include "runtime/heap/heap.h"
 #include "tests/support/child.h"
+#include "tests/support/process.h"
 #include "tests/support/scratch.h"
 #include "tests/support/waiting.h"
 
@@ -296,6 +297,8 @@ static const char *fork_and_collect(fixture *f, size_t cycles) {
 }
 
 static void a_forked_child_gets_a_file_of_its_own_if_it_collects(void **state) {
+  if (is_emulated()) /* qemu-user cannot start threads in a child forked beside threads */
+    skip();
   fixture *f = open_traced(*state, "");
   collect_times(f, 2);
   assert_int_equal(cycles_in_file(*state, fork_and_collect(f, 5), true), 5);

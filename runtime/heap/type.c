@@ -66,7 +66,11 @@ static bool overlap(const np_layout_part *strong, uint64_t weak) {
   return strong->bit_count > 0 && (strong->bits[0] & weak) != 0;
 }
 
-static const char *flaw_in(const neap_heap *heap, const neap_type_info *info) {
+static bool has_tail_slots(const neap_type_info *info) {
+  return info->element_refs || info->element_refs_map || info->element_weak_refs;
+}
+
+static const char *flaw_in_layout(const neap_type_info *info) {
   if (info->size > MAX_TYPE_SIZE || info->element_size > MAX_TYPE_SIZE)
     return "size or element_size is over 64 TiB";
   if ((info->refs && info->refs_map) || (info->element_refs && info->element_refs_map))
@@ -74,7 +78,7 @@ static const char *flaw_in(const neap_heap *heap, const neap_type_info *info) {
   if (info->refs_map && info->size > MAX_MAPPED_SIZE)
     return "size is over 16 MiB, the most for refs_map";
   type_parts parts = parts_of(info);
-  bool tail_slots = info->element_refs || info->element_refs_map || info->element_weak_refs;
+  bool tail_slots = has_tail_slots(info);
   if (tail_slots && info->element_size > MAX_MAPPED_SIZE)
     return "element_size is over 16 MiB, the most for elements with slots";
   if (!np_part_fits(&parts.fixed) || !np_part_fits(&parts.weak_fixed))
@@ -85,10 +89,18 @@ static const char *flaw_in(const neap_heap *heap, const neap_type_info *info) {
     return "elements with slots need size and element_size to be multiples of 8";
   if (overlap(&parts.fixed, info->weak_refs) || overlap(&parts.element, info->element_weak_refs))
     return "a slot is both strong and weak";
+  return NULL;
+}
+
+static const char *flaw_in(const neap_heap *heap, const neap_type_info *info) {
+  const char *flaw = flaw_in_layout(info);
+  if (flaw)
+    return flaw;
+  type_parts parts = parts_of(info);
   if (info->trace && !heap->no_barriers)
     return "a trace callback needs a heap created with no_barriers";
-  if (info->no_zeroing && (tail_slots || np_part_has_slots(&parts.fixed) || info->weak_refs ||
-                           info->trace || info->destroy))
+  if (info->no_zeroing && (has_tail_slots(info) || np_part_has_slots(&parts.fixed) ||
+                           info->weak_refs || info->trace || info->destroy))
     return "no_zeroing is only for types without slots or callbacks";
   for (size_t i = 0; i < info->field_count; i++)
     if (!info->fields || !info->fields[i].name || info->fields[i].offset >= info->size)
