@@ -9,6 +9,7 @@
 
 enum {
   PIECE_WORDS = 64,
+  LEAST_SPLIT_WORDS = 16 * PIECE_WORDS,
   PREFETCHED = 8, /* entries whose memory is on its way */
   /* Above this depth there may be no room for a piece's targets, and then the prefetched entries.
    */
@@ -80,20 +81,18 @@ ALWAYS_INLINE size_t offset_in(const registers *state, const uint64_t *slot, boo
   return offset;
 }
 
-/* Hands over the oldest entries, which tend to stand for the most work. Without a chunk to put them
- * in, keeps them unless it `must`. */
-static void share(np_marker *marker, size_t count, bool must) {
+/* Hands over the oldest entries. Without a chunk to put them in, notes their blocks instead. */
+static void spill(np_marker *marker) {
   np_tracer *tracer = marker->tracer;
+  size_t count = np_min(marker->depth, NP_CHUNK_ENTRIES);
   np_chunk *chunk = np_chunk_take(tracer->chunks);
   if (chunk) {
     chunk->count = count;
     memcpy(chunk->entries, marker->stack, count * sizeof(np_entry));
     np_tracer_publish(tracer, chunk);
-  } else if (must) {
+  } else {
     for (size_t i = 0; i < count; i++)
       np_tracer_overflow(tracer, marker->stack[i]);
-  } else {
-    return;
   }
   marker->depth -= count;
   memmove(marker->stack, marker->stack + count, marker->depth * sizeof(np_entry));
@@ -101,7 +100,7 @@ static void share(np_marker *marker, size_t count, bool must) {
 
 static void make_room(np_marker *marker) {
   if (marker->depth > DEEPEST)
-    share(marker, NP_CHUNK_ENTRIES, true);
+    spill(marker);
 }
 
 void np_marker_push(np_marker *marker, np_entry entry) {
@@ -176,6 +175,23 @@ void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, 
     scan_layout(marker, &np_block_type(block)->strong, object, first, end);
 }
 
+/* The words that an entry for a long cell stands for. */
+typedef struct {
+  const np_block *block;
+  size_t start; /* the cell's offset */
+  size_t first, end;
+} stretch;
+
+static stretch stretch_of(const np_space *space, np_entry entry) {
+  np_cell cell = np_cell_of(space, np_entry_offset(entry));
+  const np_block *block = &space->blocks[cell.block];
+  size_t start = np_cell_offset(space, cell);
+  size_t first = (np_entry_offset(entry) - start) / 8;
+  size_t stop = (first | np_low_bits(np_entry_reach(entry))) + 1;
+  return (stretch){block, start, first,
+                   np_min(stop, slot_words(block, &np_block_type(block)->strong))};
+}
+
 /* Everything but a short cell. Returns its cost. */
 __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry entry) {
   const np_space *space = &marker->tracer->heap->space;
@@ -187,19 +203,15 @@ __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry
   if (np_entry_kind_of(entry) == NP_ENTRY_KEY)
     return LEAST_COST * (1 + np_ephemerons_wake(marker, offset));
 
-  np_cell cell = np_cell_of(space, offset);
-  const np_block *block = &space->blocks[cell.block];
-  size_t start = np_cell_offset(space, cell);
-  uint64_t *object = (void *)(space->base + start);
-  if (block->scan_method == NP_SCAN_SPECIAL)
-    return LEAST_COST + scan_special(marker, block, object);
-  const np_layout *layout = &np_block_type(block)->strong;
-  size_t first = (offset - start) / 8;
-  size_t end = np_min(first + PIECE_WORDS, slot_words(block, layout));
-  if (end < slot_words(block, layout))
-    np_marker_push(marker, np_entry_of(start + end * 8, NP_ENTRY_PIECE));
-  scan_layout(marker, layout, object, first, end);
-  return (end - first) * 8;
+  stretch rest = stretch_of(space, entry);
+  uint64_t *object = (void *)(space->base + rest.start);
+  if (rest.block->scan_method == NP_SCAN_SPECIAL)
+    return LEAST_COST + scan_special(marker, rest.block, object);
+  size_t end = np_min(rest.first + PIECE_WORDS, rest.end);
+  if (end < rest.end)
+    np_marker_push(marker, np_piece_of(rest.start + end * 8, np_entry_reach(entry)));
+  scan_layout(marker, &np_block_type(rest.block)->strong, object, rest.first, end);
+  return (end - rest.first) * 8;
 }
 
 /* Scans a short cell, and goes on while the top of the stack is in the same block. Objects that
@@ -297,6 +309,46 @@ static bool take_shared(np_marker *marker) {
   return true;
 }
 
+/* Shortens a long piece, and returns an entry for what it cut off; or else 0. */
+static np_entry split(const np_space *space, np_entry *entry) {
+  if (np_entry_kind_of(*entry) != NP_ENTRY_PIECE)
+    return 0;
+  stretch rest = stretch_of(space, *entry);
+  if (rest.end - rest.first < LEAST_SPLIT_WORDS)
+    return 0;
+  unsigned reach = np_highest_bit(rest.first ^ (rest.end - 1));
+  size_t middle = (rest.end - 1) & ~np_low_bits(reach);
+  np_entry upper = np_piece_of(rest.start + middle * 8, np_entry_reach(*entry));
+  *entry = np_piece_of(np_entry_offset(*entry), reach);
+  return upper;
+}
+
+/* Offers other markers about half of the work. The oldest entries stand for nearly all of it, so
+ * handing those over would only have the markers take turns. */
+static void share(np_marker *marker) {
+  np_tracer *tracer = marker->tracer;
+  np_chunk *chunk = np_chunk_take(tracer->chunks);
+  if (!chunk)
+    return;
+  size_t kept = 0;
+  for (size_t i = 0; i < marker->depth; i++) {
+    np_entry entry = marker->stack[i];
+    bool room = chunk->count < NP_CHUNK_ENTRIES;
+    np_entry upper = room ? split(&tracer->heap->space, &entry) : 0;
+    if (upper)
+      chunk->entries[chunk->count++] = upper;
+    if (room && !upper && i % 2 == 1)
+      chunk->entries[chunk->count++] = entry;
+    else
+      marker->stack[kept++] = entry;
+  }
+  marker->depth = kept;
+  if (chunk->count > 0)
+    np_tracer_publish(tracer, chunk);
+  else
+    np_chunk_give(tracer->chunks, chunk);
+}
+
 static void report_progress(np_marker *marker) {
   NP_ADD(marker->tracer->marked_bytes, marker->marked_bytes);
   marker->marked_bytes = 0;
@@ -308,8 +360,8 @@ bool np_marker_work(np_marker *marker, size_t budget) {
   while (cost < budget && (marker->depth > 0 || take_shared(marker)))
     cost += (tagged ? drain_tagged : drain_untagged)(marker, budget - cost);
   report_progress(marker);
-  if (marker->depth > 1 && !NP_GET(marker->tracer->grey))
-    share(marker, np_min(marker->depth / 2, NP_CHUNK_ENTRIES), false);
+  if (marker->depth > 0 && !NP_GET(marker->tracer->grey))
+    share(marker);
   return cost >= budget;
 }
 
@@ -322,7 +374,7 @@ static void begin(np_marker *marker, np_tracer *tracer) {
 
 static void hand_back(np_marker *marker) {
   while (marker->depth > 0)
-    share(marker, np_min(marker->depth, NP_CHUNK_ENTRIES), true);
+    spill(marker);
   report_progress(marker);
 }
 

@@ -1,4 +1,6 @@
 /* Shapes and circumstances that are hard on the marker. */
+#include "collector/collector.h"
+#include "collector/marker.h"
 #include "tests/support/process.h"
 #include "tests/support/waiting.h"
 #include "tsan/support/random.h"
@@ -47,6 +49,44 @@ static void arrays_of_arrays_are_marked_to_their_ends(void **state) {
   }
   collect_both(f);
   assert_int_equal(f->deaths, 0);
+}
+
+/* Markers cut an array at powers of two, so a slot on either side of one is the easiest to lose. */
+static void every_slot_of_a_split_array_is_marked(void **state) {
+  fixture *f = *state;
+  const size_t lengths[] = {1025, 2047, 8191, 8192, 8193, 12289, 65535, 65537, 200003};
+  for (size_t i = 0; i < LENGTH(lengths); i++) {
+    void **slots = f->roots[0] = new_vector(f, lengths[i]);
+    for (size_t slot = 0; slot < lengths[i]; slot++)
+      neap_store(f->mutator, &slots[slot], new_bytes(f, 16));
+    collect_both(f);
+    assert_int_equal(stats_of(f).live_bytes, cell_size_at(f, slots) + lengths[i] * 16);
+  }
+}
+
+/* One thread plays both markers, slice for slice, on a tracer that no cycle uses. */
+static void two_markers_scan_one_array_in_half_the_turns(void **state) {
+  fixture *f = *state;
+  enum { SLICE = 4096, SLICES = 512 };
+  char *array = f->roots[0] = new_vector(f, SLICES * SLICE / 8);
+  static np_tracer tracer;
+  np_tracer_init(&tracer, f->heap, &f->heap->collector->chunks, NP_FULL);
+  np_marker markers[2];
+  for (size_t i = 0; i < LENGTH(markers); i++)
+    assert_true(np_marker_join(&markers[i], &tracer, false));
+  np_marker_push(markers, np_entry_of((size_t)(array - f->heap->space.base), NP_ENTRY_CELL));
+
+  size_t turns = 0;
+  size_t slices = 0;
+  for (size_t busy = 1; busy > 0; turns++) {
+    busy = np_marker_work(&markers[0], SLICE);
+    busy += np_marker_work(&markers[1], SLICE);
+    slices += busy;
+  }
+  assert_int_equal(slices, SLICES);
+  assert_at_most(turns, SLICES / 2 + 4);
+  for (size_t i = 0; i < LENGTH(markers); i++)
+    np_marker_leave(&markers[i]);
 }
 
 enum { SHUFFLED = 20000, SHUFFLERS = 3 };
@@ -185,6 +225,10 @@ int main(int argc, char **argv) {
       WITH(a_tangled_graph_survives_exactly, "concurrent=off,mark-stack-limit=1"),
       WITH(arrays_of_arrays_are_marked_to_their_ends, "markers=4"),
       BOTH_WAYS(arrays_of_arrays_are_marked_to_their_ends, "mark-stack-limit=1"),
+      BOTH_WAYS(every_slot_of_a_split_array_is_marked, ""),
+      WITH(every_slot_of_a_split_array_is_marked, "markers=4"),
+      WITH(every_slot_of_a_split_array_is_marked, "markers=4,mark-stack-limit=4K"),
+      WITH(two_markers_scan_one_array_in_half_the_turns, "concurrent=off"),
       BOTH_WAYS(sole_references_that_keep_moving_survive, ""),
       WITH(sole_references_that_keep_moving_survive, "markers=6,verify=on"),
       WITH(sole_references_that_keep_moving_survive, "mark-stack-limit=1"),
