@@ -65,8 +65,11 @@ bool np_pacer_uses_edens(const np_pacer *pacer) {
 
 /* The size at which a full collection must start, if it is to end by the goal. */
 static uint64_t full_trigger(const np_pacer *pacer, uint64_t old) {
-  /* With edens the old generation grows in steps, and the latest step is not counted. */
-  uint64_t early = pacer->runway + (np_pacer_uses_edens(pacer) ? 2 * pacer->promotion : 0);
+  uint64_t early = pacer->runway;
+  /* With edens the old generation grows in steps, and the latest step is not counted. The two edens
+   * that are open at the end must fit too, as far as they grow with the heap. */
+  if (np_pacer_uses_edens(pacer))
+    early += 2 * (pacer->promotion + live_of(pacer, old) / OLD_PER_EDEN);
   /* In a heap that only grows, starting earlier finds the same data live more often. */
   return goal_of(pacer, old) -
          np_min(early, np_pacer_full_budget(pacer, old) / (pacer->growing ? 4 : 2));
