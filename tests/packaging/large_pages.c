@@ -4,11 +4,12 @@
 #include <neap/neap.h>
 
 #include <err.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-enum { SURVIVORS = 100, SIZES = 4 };
+enum { SURVIVORS = 100, SIZES = 4, ROUNDS = 2 * SIZES };
 
 static size_t page_size;
 
@@ -50,8 +51,8 @@ static char *new_filled(neap_mutator *me, const neap_type *type, size_t bytes) {
 }
 
 /* Survivors lie scattered, so that free pages and blocks have live neighbours. */
-static void scatter_and_reduce(neap_mutator *me, const neap_type *type, size_t bytes) {
-  neap_handle *survivors[SURVIVORS];
+static void scatter_and_reduce(neap_mutator *me, const neap_type *type, size_t bytes,
+                               neap_handle **survivors) {
   for (size_t i = 0; i < SURVIVORS; i++) {
     survivors[i] = neap_handle_new(me, new_filled(me, type, bytes));
     for (size_t garbage = 0; garbage < (i % 7 + 1) * 30000; garbage += bytes)
@@ -74,14 +75,19 @@ int main(int argc, char **argv) {
       neap_type_register(heap, &(neap_type_info){.name = "bytes", .element_size = 1}, NULL);
   neap_mutator *me = neap_attach(heap);
   static const size_t sizes[SIZES] = {48, 3000, 20000, 70000};
-  for (size_t round = 0; round < 2 * (size_t)SIZES; round++)
-    scatter_and_reduce(me, type, sizes[round % SIZES]);
+  neap_handle *survivors[ROUNDS][SURVIVORS];
+  for (size_t round = 0; round < ROUNDS; round++)
+    scatter_and_reduce(me, type, sizes[round % SIZES], survivors[round]);
+  for (size_t round = 0; round < ROUNDS; round++)
+    for (size_t i = 0; i < SURVIVORS; i += 2)
+      neap_handle_free(me, survivors[round][i]);
+  neap_collect(me, NEAP_REDUCE);
 
   neap_stats stats;
   neap_stats_read(heap, &stats);
   neap_detach(me);
   neap_heap_destroy(heap);
-  if (stats.released_bytes < stats.allocated_bytes / 2)
-    errx(1, "too little was released");
+  if (stats.committed_bytes != 0)
+    errx(1, "%" PRIu64 " bytes were not released", stats.committed_bytes);
   return 0;
 }
