@@ -12,26 +12,26 @@ typedef enum {
   NP_ENTRY_KEY    /* the start of a marked cell that ephemerons may be waiting for */
 } np_entry_kind;
 
-/* An offset, a piece's reach, and a kind. */
+/* From the top: a piece's reach in 6 bits, an offset, and a kind in 2. */
 typedef uint64_t np_entry;
 
 enum { NP_WHOLE_REACH = 63 };
 
 static inline np_entry np_entry_of(size_t offset, np_entry_kind kind) {
-  return offset << 8 | kind;
+  return offset << 2 | kind;
 }
 
 /* The scan stops at the cell's end, or at its next word whose number 2 to the `reach` divides. */
 static inline np_entry np_piece_of(size_t offset, unsigned reach) {
-  return np_entry_of(offset, NP_ENTRY_PIECE) | reach << 2;
+  return np_entry_of(offset, NP_ENTRY_PIECE) | (uint64_t)reach << 58;
 }
 
 static inline size_t np_entry_offset(np_entry entry) {
-  return entry >> 8;
+  return entry << 6 >> 8;
 }
 
 static inline unsigned np_entry_reach(np_entry entry) {
-  return (entry & 3) == NP_ENTRY_PIECE ? entry >> 2 & 63 : NP_WHOLE_REACH;
+  return (entry & 3) == NP_ENTRY_PIECE ? (unsigned)(entry >> 58) : NP_WHOLE_REACH;
 }
 
 static inline np_entry_kind np_entry_kind_of(np_entry entry) {

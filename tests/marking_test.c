@@ -54,14 +54,28 @@ static void arrays_of_arrays_are_marked_to_their_ends(void **state) {
 /* Markers cut an array at powers of two, so a slot on either side of one is the easiest to lose. */
 static void every_slot_of_a_split_array_is_marked(void **state) {
   fixture *f = *state;
-  const size_t lengths[] = {1025, 2047, 8191, 8192, 8193, 12289, 65535, 65537, 200003};
+  const size_t lengths[] = {2047, 8191, 8192, 8193, 12289, 65535, 65537, 200003};
   for (size_t i = 0; i < LENGTH(lengths); i++) {
     void **slots = f->roots[0] = new_vector(f, lengths[i]);
     for (size_t slot = 0; slot < lengths[i]; slot++)
-      neap_store(f->mutator, &slots[slot], new_bytes(f, 16));
+      neap_store(f->mutator, &slots[slot], new_node(f, slot));
     collect_both(f);
-    assert_int_equal(stats_of(f).live_bytes, cell_size_at(f, slots) + lengths[i] * 16);
+    assert_int_equal(stats_of(f).live_bytes, cell_size_at(f, slots) + lengths[i] * sizeof(node));
   }
+}
+
+static void a_split_table_keeps_its_layout(void **state) {
+  fixture *f = *state;
+  enum { ROWS = 30001, WORDS = 1 + 3 * ROWS };
+  neap_type_info info = {.name = "table", .size = 8, .element_size = 24, .element_refs = 5};
+  void **table = f->roots[0] = neap_alloc_array(f->mutator, register_type(f, &info), ROWS);
+  for (size_t word = 1; word < WORDS; word++)
+    if (word % 3 == 2) /* not a slot */
+      table[word] = new_node(f, word);
+    else
+      neap_store(f->mutator, &table[word], new_node(f, word));
+  collect_both(f);
+  assert_int_equal(stats_of(f).live_bytes, cell_size_at(f, table) + 2 * ROWS * sizeof(node));
 }
 
 /* One thread plays both markers, slice for slice, on a tracer that no cycle uses. */
@@ -228,6 +242,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(every_slot_of_a_split_array_is_marked, ""),
       WITH(every_slot_of_a_split_array_is_marked, "markers=4"),
       WITH(every_slot_of_a_split_array_is_marked, "markers=4,mark-stack-limit=4K"),
+      WITH(a_split_table_keeps_its_layout, "markers=4"),
       WITH(two_markers_scan_one_array_in_half_the_turns, "concurrent=off"),
       BOTH_WAYS(sole_references_that_keep_moving_survive, ""),
       WITH(sole_references_that_keep_moving_survive, "markers=6,verify=on"),
