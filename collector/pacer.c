@@ -86,12 +86,13 @@ static void lean(np_verdict *verdict, uint64_t lag, uint64_t scale, bool full) {
   uint64_t quarter = scale / 4;
   uint64_t doubled = LEAST_EFFORT << np_min(lag / quarter, 8);
   uint64_t effort = np_min(doubled + doubled * (lag % quarter) / quarter, MOST_EFFORT);
-  if (lag == 0 || effort <= verdict->effort_ns)
+  uint64_t longest = lag < 2 * scale ? MOST_EFFORT : NP_NEVER;
+  if (lag == 0 || (effort <= verdict->effort_ns && longest <= verdict->longest_ns))
     return;
   verdict->lag = lag;
   verdict->full_lags = full;
   verdict->effort_ns = effort;
-  verdict->longest_ns = lag < 2 * scale ? MOST_EFFORT : NP_NEVER;
+  verdict->longest_ns = longest;
   verdict->urgent = lag >= scale / 2;
   verdict->headroom = 0;
 }

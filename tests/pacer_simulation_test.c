@@ -1,5 +1,6 @@
 /* The pacer, driving a model of a heap through simulated hours. */
 #include "collector/pacer.h"
+#include "runtime/os/clock.h"
 #include "tests/support/suite.h"
 #include "tsan/support/random.h"
 
@@ -308,6 +309,16 @@ static void memory_freed_after_the_measurement_does_not_widen_the_budget(void **
   assert_int_equal(due_after_eden(&pacer, &load, 0), NP_FULL_DUE);
 }
 
+static void a_late_eden_does_not_hide_a_full_that_is_far_behind(void **state) {
+  (void)state;
+  np_pacer pacer = pacer_after_full(100 * MIB);
+  np_pacer_begin(&pacer, true, (np_pacer_load){.charged = 100 * MIB, .old = 100 * MIB});
+  np_verdict verdict =
+      np_pacer_judge(&pacer, (np_pacer_load){.charged = 111 * MIB, .old = 200 * MIB});
+  assert_true(verdict.full_lags);
+  assert_int_equal(verdict.longest_ns, NP_NEVER);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_steady_load_costs_the_same_at_any_size),
@@ -320,6 +331,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(budgets_have_a_floor_and_grow_with_old_data),
       cmocka_unit_test(promoted_bytes_count_only_from_the_next_eden_on),
       cmocka_unit_test(memory_freed_after_the_measurement_does_not_widen_the_budget),
+      cmocka_unit_test(a_late_eden_does_not_hide_a_full_that_is_far_behind),
   };
   return RUN_SUITE(tests, argc, argv);
 }
