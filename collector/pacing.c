@@ -8,7 +8,10 @@
 #include "runtime/os/report.h"
 #include "sweeper/sweeper.h"
 
-enum { ASSIST_SLICE = 8 * 1024, TIGHT_FRACTION = 32 };
+#define TOLERATED_UNPOOLED (16 * NP_MIB)
+#define RETIREMENT_WAIT (200 * NP_MICROSECOND) /* for each block */
+
+enum { MOST_RETIREMENT_WAITS = 4, ASSIST_SLICE = 8 * 1024, TIGHT_FRACTION = 32 };
 
 /* External bytes are old once a snapshot has passed them. */
 static uint64_t old_external_bytes(const neap_heap *heap) {
@@ -47,15 +50,16 @@ static void log_decision(const np_cycle *cycle, const np_pacer *pacer, np_pacer_
                          uint64_t pool_bytes) {
   uint64_t ns = np_now() - cycle->event.start_ns;
   double per_second = (double)NP_SECOND / (double)np_max(ns, 1);
-  np_log("pacer: after %s (%s): old %.1f MiB, live %.1f MiB; budgets: eden %.1f MiB%s, full %.1f "
-         "MiB, started %.1f MiB early; pool %.1f MiB; marked %.0f MiB/s, allocated %.0f MiB/s, "
-         "utilisation %.4f",
-         cycle->scope == NP_FULL ? "full" : "eden", cycle->cause, mib(load.old), mib(pacer->live),
-         mib(np_pacer_eden_budget(pacer, load.old)), np_pacer_uses_edens(pacer) ? "" : " (skipped)",
-         mib(np_pacer_full_budget(pacer, load.old)), mib(pacer->runway), mib(pool_bytes),
-         mib(cycle->survived_bytes) * per_second,
-         mib(load.charged - cycle->charged_bytes) * per_second,
-         (double)np_excess(ns, cycle->event.pause_total_ns) / (double)np_max(ns, 1));
+  np_log(
+      "pacer: after %s (%s): old %.1f MiB, live %.1f MiB; budgets: eden %.1f MiB%s, full %.1f "
+      "MiB, %.1f MiB grown while marking; pool %.1f MiB; marked %.0f MiB/s, allocated %.0f MiB/s, "
+      "utilisation %.4f",
+      cycle->scope == NP_FULL ? "full" : "eden", cycle->cause, mib(load.old), mib(pacer->live),
+      mib(np_pacer_eden_budget(pacer, load.old)), np_pacer_uses_edens(pacer) ? "" : " (skipped)",
+      mib(np_pacer_full_budget(pacer, load.old)), mib(pacer->runway), mib(pool_bytes),
+      mib(cycle->survived_bytes) * per_second,
+      mib(load.charged - cycle->charged_bytes) * per_second,
+      (double)np_excess(ns, cycle->event.pause_total_ns) / (double)np_max(ns, 1));
 }
 
 uint64_t np_pacing_end(const np_cycle *cycle) {
@@ -193,4 +197,27 @@ void np_pace_destructors(neap_mutator *mutator, uint64_t bytes) {
   uint64_t share = 2 * np_divide_up(bytes, NP_BLOCK_SIZE);
   np_world_blocking(mutator, wait_for_destructors, &(waiting){heap, np_min(done + share, overdue)});
   np_emit_stall(heap, NEAP_EVENT_STALL, "destructors behind", start_ns);
+}
+
+static void *wait_for_retirement(void *context) {
+  const waiting *wait = context;
+  np_sweeper *sweeper = wait->heap->sweeper;
+  np_worker_await_until(&sweeper->releaser, &sweeper->batches_pooled,
+                        NP_GET(sweeper->batches_queued), wait->until);
+  return NULL;
+}
+
+/* The wait has an end, because a reader or the kernel may hold the sweeper up for any time. */
+void np_pace_retirement(neap_mutator *mutator, uint64_t bytes) {
+  neap_heap *heap = mutator->heap;
+  uint64_t unpooled = NP_GET(heap->sweeper->unpooled_bytes);
+  /* An ordinary full collection retires about half as much as is live. */
+  if (unpooled <= TOLERATED_UNPOOLED || unpooled <= NP_GET(heap->counters.live_bytes) ||
+      NP_GET(heap->counters.pooled_bytes) >= bytes || mutator->defer_depth > 0)
+    return;
+  uint64_t start_ns = np_now();
+  uint64_t waits = np_min(np_divide_up(bytes, NP_BLOCK_SIZE), MOST_RETIREMENT_WAITS);
+  np_world_blocking(mutator, wait_for_retirement,
+                    &(waiting){heap, start_ns + waits * RETIREMENT_WAIT});
+  np_emit_stall(heap, NEAP_EVENT_STALL, "sweeper behind", start_ns);
 }

@@ -16,6 +16,7 @@ void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order)
     for (size_t i = 0; i < np_block_span(&blocks[index]); i++)
       NP_SET(blocks[index + i].directory, NULL);
   NP_ADD(heap->counters.retired_blocks, unlinked->blocks);
+  NP_ADD(sweeper->unpooled_bytes, unlinked->blocks * NP_BLOCK_SIZE);
   np_pool_set_keep(heap, order.keep_bytes);
   np_lock(&sweeper->lock);
   np_list_splice(blocks, &sweeper->retiring, unlinked);
@@ -81,10 +82,12 @@ static uint64_t pool_retiring_blocks(neap_heap *heap) {
   if (list.first) {
     np_step(NP_STEP_GRACE_PERIOD);
     uint64_t start_ns = np_now();
+    uint64_t bytes = list.blocks * NP_BLOCK_SIZE;
     if (!np_fault(NP_FAULT_NO_GRACE_PERIOD))
       np_rcu_grace_period();
-    np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, list.blocks * NP_BLOCK_SIZE);
+    np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, bytes);
     pool_blocks(heap, &list);
+    NP_SUB(sweeper->unpooled_bytes, bytes);
   }
   atomic_store(&sweeper->batches_pooled, batches);
   return batches;

@@ -13,7 +13,8 @@ typedef struct np_sweeper {
   _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the two queues and what is wanted */
 
   np_worker releaser;
-  np_block_list retiring; /* unlinked, and waiting for a grace period */
+  np_block_list retiring;          /* unlinked, and waiting for a grace period */
+  _Atomic uint64_t unpooled_bytes; /* those, and the ones that the releaser is working on */
   bool squeeze_wanted;
   uint64_t cold_wanted;
   /* Calls of np_retire: made (under the lock), pooled, and followed by all the release due. */

@@ -65,12 +65,17 @@ void np_worker_poke(np_worker *worker) {
   get_going(worker);
 }
 
-void np_worker_await(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target) {
+void np_worker_await_until(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target,
+                           uint64_t deadline_ns) {
   np_lock(&worker->lock);
   /* Sequentially consistent with the step's store, so that the caller sees what the step did. */
-  while (atomic_load(counter) < target)
-    np_wait(&worker->stepped, &worker->lock, NP_NEVER);
+  while (atomic_load(counter) < target && np_wait(&worker->stepped, &worker->lock, deadline_ns))
+    continue;
   np_unlock(&worker->lock);
+}
+
+void np_worker_await(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target) {
+  np_worker_await_until(worker, counter, target, NP_NEVER);
 }
 
 void np_worker_pause(np_worker *worker) {

@@ -28,6 +28,9 @@ void np_worker_stop(np_worker *worker);
 void np_worker_poke(np_worker *worker);
 /* Waits until `counter`, which only steps raise, has reached `target`. */
 void np_worker_await(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target);
+/* The same, but gives up at the deadline. */
+void np_worker_await_until(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target,
+                           uint64_t deadline_ns);
 
 /* Around a fork. Returns between two steps; the caller then takes the lock. */
 void np_worker_pause(np_worker *worker);

@@ -96,6 +96,33 @@ static void a_held_reader_keeps_a_large_object(void **state) {
   check_held_reader(*state, MIB);
 }
 
+static void count_waits(const neap_event *event, void *count) {
+  if (event->kind == NEAP_EVENT_STALL && strcmp(event->detail, "sweeper behind") == 0)
+    ++*(_Atomic size_t *)count;
+}
+
+static void a_mutator_waits_briefly_for_blocks_that_are_retiring(void **state) {
+  fixture *f = *state;
+  static _Atomic size_t waits;
+  assert_true(neap_subscribe(f->heap, count_waits, &waits));
+  reader slow = {f, f->roots[0] = memset(new_bytes(f, 1000), 0x5a, 1000), .door.shut = true};
+  pthread_t thread = thread_start(read_slowly, &slow);
+  AWAIT(f->mutator, slow.door.held > 0);
+  churn(f, 8 * MIB);
+  size_t early_waits = waits;
+  UNTIL(waits >= 100) {
+    churn(f, 32 * KIB);
+  }
+  slow.door.shut = false;
+  assert_non_null(thread_join(f->mutator, thread));
+  assert_int_equal(early_waits, 0);
+
+  collect(f, NEAP_REDUCE);
+  waits = 0;
+  churn(f, 8 * MIB);
+  assert_int_equal(waits, 0);
+}
+
 static void copy_cell(const neap_cell *cell, void *copy) {
   *(neap_cell *)copy = *cell;
 }
@@ -166,6 +193,7 @@ static void a_profiler_never_sees_half_of_two_types(void **state) {
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(the_mutator_runs_on_while_release_is_held_up, "reducer=off"),
+      WITH(a_mutator_waits_briefly_for_blocks_that_are_retiring, "reducer=off"),
       WITH(a_held_reader_keeps_its_block_while_collections_finish, "retain-blocks=0,reducer=off"),
       WITH(a_held_reader_keeps_a_large_object, "reducer=off"),
       WITH(inspection_finds_the_cell_around_an_address, ""),

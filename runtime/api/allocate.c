@@ -21,6 +21,7 @@ enum { FORCED_CYCLES_PER_FULL = 8 };
 
 static void pace(neap_mutator *mutator, const neap_type *type, uint64_t bytes) {
   np_pace(mutator, bytes);
+  np_pace_retirement(mutator, bytes);
   if (type->destroy && NP_GET(mutator->heap->counters.unswept_bytes) > TOLERATED_UNSWEPT)
     np_pace_destructors(mutator, bytes);
 }
