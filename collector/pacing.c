@@ -213,8 +213,13 @@ void np_pace_retirement(neap_mutator *mutator, uint64_t bytes) {
   uint64_t unpooled = NP_GET(heap->sweeper->unpooled_bytes);
   /* An ordinary full collection retires about half as much as is live. */
   if (unpooled <= TOLERATED_UNPOOLED || unpooled <= NP_GET(heap->counters.live_bytes) ||
-      NP_GET(heap->counters.pooled_bytes) >= bytes || mutator->defer_depth > 0)
+      NP_GET(heap->counters.pooled_bytes) >= bytes)
     return;
+  if (mutator->defer_depth > 0) {
+    /* Not added, because np_pace may have charged the same bytes. */
+    mutator->owed_bytes = np_max(mutator->owed_bytes, bytes);
+    return;
+  }
   uint64_t start_ns = np_now();
   uint64_t waits = np_min(np_divide_up(bytes, NP_BLOCK_SIZE), MOST_RETIREMENT_WAITS);
   np_world_blocking(mutator, wait_for_retirement,

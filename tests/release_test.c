@@ -113,9 +113,17 @@ static void a_mutator_waits_briefly_for_blocks_that_are_retiring(void **state) {
   UNTIL(waits >= 100) {
     churn(f, 32 * KIB);
   }
+  waits = 0;
+  neap_defer_begin(f->mutator);
+  churn(f, MIB);
+  neap_defer_end(f->mutator);
+  size_t deferred_waits = waits;
+  neap_safepoint(f->mutator);
   slow.door.shut = false;
   assert_non_null(thread_join(f->mutator, thread));
   assert_int_equal(early_waits, 0);
+  assert_int_equal(deferred_waits, 0);
+  assert_int_equal(waits, 1);
 
   collect(f, NEAP_REDUCE);
   waits = 0;

@@ -21,7 +21,6 @@ enum { FORCED_CYCLES_PER_FULL = 8 };
 
 static void pace(neap_mutator *mutator, const neap_type *type, uint64_t bytes) {
   np_pace(mutator, bytes);
-  np_pace_retirement(mutator, bytes);
   if (type->destroy && NP_GET(mutator->heap->counters.unswept_bytes) > TOLERATED_UNSWEPT)
     np_pace_destructors(mutator, bytes);
 }
@@ -33,6 +32,7 @@ static void charge_small_cells(neap_mutator *mutator, const neap_type *type) {
   np_mutator_count(mutator);
   mutator->unpaced_bytes = 0;
   pace(mutator, type, bytes);
+  np_pace_retirement(mutator, NP_BLOCK_SIZE);
 }
 
 static void freshen_cards(const neap_heap *heap, const neap_type *type, np_block_index index) {
@@ -111,6 +111,7 @@ static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t
   size_t cell_size = np_round_up(bytes, NP_GRANULE);
   size_t footprint = np_round_up(bytes, NP_BLOCK_SIZE);
   pace(mutator, type, footprint);
+  np_pace_retirement(mutator, footprint);
   np_remedies tried = {0};
   np_block_index index;
   while (!(index = take_block(mutator, directory, cell_size)))

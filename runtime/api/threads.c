@@ -112,6 +112,7 @@ static void pay_debt(neap_mutator *mutator) {
   mutator->owed_bytes = 0;
   np_pace(mutator, owed);
   np_pace_destructors(mutator, owed);
+  np_pace_retirement(mutator, owed);
 }
 
 void neap_safepoint_slow(neap_mutator *mutator) {
