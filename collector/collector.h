@@ -31,6 +31,7 @@ typedef struct np_collector {
   const char *wanted[NP_LEVELS]; /* the cause of a request at that level, or NULL */
   bool queue_all_wanted;
   uint64_t started, finished[NP_LEVELS]; /* tickets: see np_request */
+  uint64_t reduction_end;   /* cycles release everything until one with this ticket has finished */
   uint64_t next_turn, turn; /* a fair lock: a cycle, a fork and a snapshot exclude one another */
   np_pacer pacer;
   uint64_t external_at_snapshot; /* external_added_bytes */

@@ -45,6 +45,7 @@ static bool accept_wanted(neap_heap *heap, np_level most, np_cycle *cycle) {
   for (np_level level = 0; level <= cycle->level; level++)
     collector->wanted[level] = NULL;
   cycle->ticket = ++collector->started;
+  cycle->ends_reduction = collector->finished[NP_LEVEL_TIDY] < collector->reduction_end;
   if (cycle->level >= NP_LEVEL_FULL) {
     cycle->queue_all = collector->queue_all_wanted;
     collector->queue_all_wanted = false;
@@ -217,6 +218,13 @@ typedef struct {
   const char *cause;
 } collection;
 
+/* An ordinary cycle may have run since the reducing one, and asked for a pool again. */
+static void end_reduction_at_next_cycle(np_collector *collector) {
+  np_lock(&collector->lock);
+  collector->reduction_end = collector->started + 1;
+  np_unlock(&collector->lock);
+}
+
 static void *collect_blocked(void *context) {
   const collection *wanted = context;
   neap_heap *heap = wanted->heap;
@@ -227,6 +235,8 @@ static void *collect_blocked(void *context) {
     return NULL;
   /* The cycle could not unlink blocks that had destructors to run, or that were being trimmed. */
   np_worker_await(&sweeper->releaser, &sweeper->batches_released, NP_GET(sweeper->batches_queued));
+  if (wanted->level == NP_LEVEL_REDUCE)
+    end_reduction_at_next_cycle(heap->collector);
   await_ticket(heap, NP_LEVEL_TIDY, np_request(heap, NP_LEVEL_TIDY, "late empty blocks"));
   np_worker_await(&sweeper->releaser,
                   wanted->level == NP_LEVEL_REDUCE ? &sweeper->batches_released

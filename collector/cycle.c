@@ -165,7 +165,7 @@ void np_cycle_run(np_cycle *cycle, const np_stopped_world *stopped) {
   cycle->event.start_ns = np_now();
   if (cycle->level != NP_LEVEL_TIDY)
     collect(cycle);
-  cycle->unlinking.squeeze = cycle->heap->collector->squeezing;
+  cycle->unlinking.squeeze = cycle->heap->collector->squeezing || cycle->ends_reduction;
   while (np_unlinking_has_work(cycle->heap, &cycle->unlinking))
     in_pause(cycle, "unlink", np_pause_unlink);
   cycle->cpu_ns = timed ? np_thread_cpu_time(pthread_self()) - cpu_before : 0;
@@ -203,10 +203,10 @@ static void report(np_cycle *cycle) {
 
 static np_release_order release_order(const np_cycle *cycle) {
   np_collector *collector = cycle->heap->collector;
-  /* The tidying that follows a reduction's destructors finishes that reduction. */
+  /* Destructors may empty blocks after a reduction. Tidying those away is part of it. */
   np_release_order order = {.keep_bytes = collector->pool_bytes,
                             .squeeze =
-                                cycle->level == NP_LEVEL_REDUCE ||
+                                cycle->level == NP_LEVEL_REDUCE || cycle->ends_reduction ||
                                 (cycle->level == NP_LEVEL_TIDY && collector->pool_bytes == 0)};
   if (cycle->scope == NP_FULL) {
     /* A type that has not allocated from one full collection to the next has gone out of use. */
@@ -223,6 +223,8 @@ void np_cycle_conclude(np_cycle *cycle) {
     np_worker_poke(&heap->sweeper->destroyer);
   if (cycle->level != NP_LEVEL_TIDY)
     collector->pool_bytes = np_pacing_end(cycle);
+  if (cycle->ends_reduction)
+    collector->pool_bytes = 0;
   cycle->event.bytes = cycle->unlinking.unlinked.blocks * NP_BLOCK_SIZE;
   np_retire(heap, &cycle->unlinking.unlinked, release_order(cycle));
   if (cycle->level == NP_LEVEL_REDUCE) {

@@ -20,7 +20,8 @@ typedef struct {
   np_level level;
   const char *cause;
   uint64_t ticket;
-  bool queue_all; /* finalizers, of live objects too */
+  bool queue_all;      /* finalizers, of live objects too */
+  bool ends_reduction; /* so it releases all that it can, whatever its level */
 
   const np_stopped_world *stopped; /* if the whole cycle is one pause */
   np_scope scope;

@@ -115,6 +115,29 @@ static void blocks_wait_for_their_destructors_and_then_retire_unasked(void **sta
   assert_int_equal(seen.damaged, 0);
 }
 
+static void *reduce(void *context) {
+  neap_mutator *mutator = neap_attach(((fixture *)context)->heap);
+  neap_collect(mutator, NEAP_REDUCE);
+  neap_detach(mutator);
+  return NULL;
+}
+
+static void a_reduction_releases_late_blocks_though_another_cycle_came_between(void **state) {
+  fixture *f = *state;
+  static witness seen;
+  const neap_type *type = examined_type(f, &seen);
+  seen.door.shut = true;
+  for (size_t i = 0; i < 300; i++)
+    drop_examined(f->mutator, type, 1000);
+  pthread_t thread = thread_start(reduce, f);
+  AWAIT(f->mutator, stats_of(f).reducing_collections == 1);
+  request_collection(f, NEAP_FULL);
+  AWAIT(f->mutator, stats_of(f).full_collections == 2);
+  seen.door.shut = false;
+  thread_join(f->mutator, thread);
+  assert_int_equal(stats_of(f).committed_bytes, 0);
+}
+
 static void frequent_cycles_do_not_starve_the_sweeper(void **state) {
   fixture *f = *state;
   assert_true(make_garbage(f->mutator, f->mortal_type, 50000));
@@ -156,6 +179,7 @@ int main(int argc, char **argv) {
       WITH(destructors_run_on_a_library_thread, ""),
       WITH(blocks_wait_for_their_destructors_and_then_retire_unasked,
            "reducer=off,retain-blocks=0"),
+      WITH(a_reduction_releases_late_blocks_though_another_cycle_came_between, "reducer=off"),
       BOTH_WAYS(frequent_cycles_do_not_starve_the_sweeper, "continuous=on"),
       WITH(slow_destructors_slow_allocation_and_memory_stays_bounded, ""),
       WITH(slow_destructors_slow_allocation_and_memory_stays_bounded, "continuous=on"),
