@@ -29,6 +29,7 @@ static void run(bench_thread *thread) {
                                   .scale = thread->request->size,
                                   .tick = tick,
                                   .data = thread});
+  bench_drop_operation(thread); /* shutting down, which asks for a full collection and waits */
 }
 
 const bench_program interpreter_program = {

@@ -24,10 +24,14 @@ void bench_end_operation(bench_thread *thread) {
     gc_enter(thread->gc);
 }
 
+void bench_drop_operation(bench_thread *thread) {
+  begin_operation(thread, now_ns());
+}
+
 void bench_wait(bench_thread *thread, void *(*call)(void *), void *arg) {
   bench_end_operation(thread);
   gc_blocking(thread->gc, call, arg);
-  begin_operation(thread, now_ns());
+  bench_drop_operation(thread);
 }
 
 static void *meet(void *unused) {

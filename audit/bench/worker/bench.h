@@ -57,6 +57,8 @@ void bench_wait(bench_thread *thread, void *(*call)(void *), void *arg);
 enum { STEPS_PER_OPERATION = 4096, STEP_BYTES = 64, STEPS_PER_CACHE_MISS = 8 };
 
 void bench_end_operation(bench_thread *thread);
+/* The time since the last operation ended counts towards none. */
+void bench_drop_operation(bench_thread *thread);
 
 /* Accounts for work done. Safepoint, so it also serves loops that do not allocate. */
 static inline void bench_steps(bench_thread *thread, size_t steps) {
