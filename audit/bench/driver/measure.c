@@ -11,7 +11,7 @@
 
 typedef struct {
   const settings *chosen;
-  json_t *results;   /* in the order in which the pairs are first run */
+  json_t *results;   /* one for each pair, by workload and then by collector */
   json_t *checksums; /* by workload name: that of its first good run */
   size_t workload_count, pair_count, runs_started;
 } campaign;
@@ -32,14 +32,11 @@ static uint64_t spin(uint64_t duration_ns) {
   return longest;
 }
 
-static json_t *result_of(campaign *state, const workload *work, collector_id id) {
-  if (state->runs_started < state->pair_count)
-    json_array_append_new(state->results,
-                          json_pack("{ss ss si s{} s[] s[]}", "workload", work->name, "collector",
-                                    collectors[id].name, "threads",
-                                    settings_threads(state->chosen, work), "median", "failures",
-                                    "runs"));
-  return json_array_get(state->results, state->runs_started % state->pair_count);
+static void add_result(campaign *state, const workload *work, collector_id id) {
+  json_array_append_new(state->results, json_pack("{ss ss si s{} s[] s[]}", "workload", work->name,
+                                                  "collector", collectors[id].name, "threads",
+                                                  settings_threads(state->chosen, work), "median",
+                                                  "failures", "runs"));
 }
 
 static void check_agreement(campaign *state, const workload *work, json_t *run) {
@@ -53,8 +50,7 @@ static void check_agreement(campaign *state, const workload *work, json_t *run) 
                                      json_string_value(checksum), json_string_value(expected)));
 }
 
-static void run_pair(campaign *state, const workload *work, collector_id id) {
-  json_t *result = result_of(state, work, id);
+static void run_pair(campaign *state, const workload *work, collector_id id, json_t *result) {
   state->runs_started++;
   if (isatty(STDERR_FILENO))
     fprintf(stderr, "[%zu/%zu] %s on %s ", state->runs_started,
@@ -70,17 +66,31 @@ static void run_pair(campaign *state, const workload *work, collector_id id) {
   json_decref(run);
 }
 
+/* The collectors take turns to go first: later runs reuse pages that were just freed, which under a
+ * hypervisor makes them several percent faster. Returns how many ran. */
+static size_t run_workload(campaign *state, const workload *work, size_t first_result, int round) {
+  collector_id ids[COLLECTOR_COUNT];
+  size_t count = 0;
+  for (collector_id id = 0; id < COLLECTOR_COUNT; id++)
+    if (settings_pair(state->chosen, work, id))
+      ids[count++] = id;
+  for (size_t i = 0; i < count; i++) {
+    size_t place = (i + (size_t)round) % count;
+    run_pair(state, work, ids[place], json_array_get(state->results, first_result + place));
+  }
+  return count;
+}
+
 /* Returns the round's noise floor, from a second of spinning spread between the workloads. */
-static uint64_t run_round(campaign *state) {
+static uint64_t run_round(campaign *state, int round) {
   const settings *chosen = state->chosen;
   double spin_ns = (double)SECOND * (chosen->scale < 1 ? chosen->scale : 1);
   uint64_t noise_ns = 0;
+  size_t pairs = 0;
   for (const workload *work = workloads; work->name; work++) {
     if (!settings_select(chosen, work))
       continue;
-    for (collector_id id = 0; id < COLLECTOR_COUNT; id++)
-      if (settings_pair(chosen, work, id))
-        run_pair(state, work, id);
+    pairs += run_workload(state, work, pairs, round);
     uint64_t gap_ns = spin((uint64_t)spin_ns / state->workload_count);
     noise_ns = gap_ns > noise_ns ? gap_ns : noise_ns;
   }
@@ -120,14 +130,16 @@ json_t *results_measure(const settings *chosen) {
   for (const workload *work = workloads; work->name; work++) {
     state.workload_count += settings_select(chosen, work);
     for (collector_id id = 0; id < COLLECTOR_COUNT; id++)
-      state.pair_count += settings_pair(chosen, work, id);
+      if (settings_pair(chosen, work, id))
+        add_result(&state, work, id);
   }
+  state.pair_count = json_array_size(state.results);
   if (state.pair_count == 0 || state.workload_count == 0)
     fatal("none of these workloads runs on these collectors: see neap-bench list");
 
   json_t *noise = json_array();
   for (int round = 0; round < chosen->runs; round++)
-    json_array_append_new(noise, json_integer((json_int_t)run_round(&state)));
+    json_array_append_new(noise, json_integer((json_int_t)run_round(&state, round)));
   json_decref(state.checksums);
 
   json_t *document =
