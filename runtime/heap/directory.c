@@ -2,6 +2,7 @@
 
 #include "runtime/heap/heap.h"
 #include "runtime/heap/probes.h"
+#include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
 
 #include <stdlib.h>
@@ -96,6 +97,7 @@ static np_scan_method scan_method_for(const neap_type *type, size_t cell_size) {
 void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index index,
                         size_t cell_size) {
   np_block *block = &heap->space.blocks[index];
+  NP_REQUIRE(block->state == NP_BLOCK_FREE, "a block left the pool before it was cleared");
   bool large = directory->cell_size == 0;
   block->cell_size = cell_size;
   block->cell_count = (uint16_t)(large ? 1 : NP_BLOCK_SIZE / cell_size);
