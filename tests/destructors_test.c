@@ -115,11 +115,9 @@ static void blocks_wait_for_their_destructors_and_then_retire_unasked(void **sta
   assert_int_equal(seen.damaged, 0);
 }
 
-static void *reduce(void *context) {
-  neap_mutator *mutator = neap_attach(((fixture *)context)->heap);
-  neap_collect(mutator, NEAP_REDUCE);
-  neap_detach(mutator);
-  return NULL;
+static bool reduce(worker *self) {
+  neap_collect(self->mutator, NEAP_REDUCE);
+  return true;
 }
 
 static void a_reduction_releases_late_blocks_though_another_cycle_came_between(void **state) {
@@ -129,12 +127,13 @@ static void a_reduction_releases_late_blocks_though_another_cycle_came_between(v
   seen.door.shut = true;
   for (size_t i = 0; i < 300; i++)
     drop_examined(f->mutator, type, 1000);
-  pthread_t thread = thread_start(reduce, f);
+  worker reducer;
+  workers_start(f, &reducer, 1, reduce, NULL);
   AWAIT(f->mutator, stats_of(f).reducing_collections == 1);
   request_collection(f, NEAP_FULL);
   AWAIT(f->mutator, stats_of(f).full_collections == 2);
   seen.door.shut = false;
-  thread_join(f->mutator, thread);
+  workers_join(&reducer, 1);
   assert_int_equal(stats_of(f).committed_bytes, 0);
 }
 

@@ -13,7 +13,7 @@ typedef struct {
   const settings *chosen;
   json_t *results;   /* one for each pair, by workload and then by collector */
   json_t *checksums; /* by workload name: that of its first good run */
-  size_t workload_count, pair_count, runs_started;
+  size_t workload_count, runs_started;
 } campaign;
 
 static void clear_progress(void) {
@@ -54,7 +54,8 @@ static void run_pair(campaign *state, const workload *work, collector_id id, jso
   state->runs_started++;
   if (isatty(STDERR_FILENO))
     fprintf(stderr, "[%zu/%zu] %s on %s ", state->runs_started,
-            state->pair_count * (size_t)state->chosen->runs, work->name, collectors[id].name);
+            json_array_size(state->results) * (size_t)state->chosen->runs, work->name,
+            collectors[id].name);
   json_t *run = worker_run(state->chosen, work, id);
   clear_progress();
   check_agreement(state, work, run);
@@ -133,8 +134,7 @@ json_t *results_measure(const settings *chosen) {
       if (settings_pair(chosen, work, id))
         add_result(&state, work, id);
   }
-  state.pair_count = json_array_size(state.results);
-  if (state.pair_count == 0 || state.workload_count == 0)
+  if (json_array_size(state.results) == 0 || state.workload_count == 0)
     fatal("none of these workloads runs on these collectors: see neap-bench list");
 
   json_t *noise = json_array();
