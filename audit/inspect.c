@@ -1,7 +1,7 @@
-/* The reader that a pause does not stop: see sweeper/retire.h. */
+/* The reader that a pause does not stop: see sweeper/readers.h. */
 #include "runtime/heap/heap.h"
 #include "runtime/heap/probes.h"
-#include "runtime/os/rcu.h"
+#include "sweeper/readers.h"
 
 static bool find_cell(const np_space *space, size_t offset, neap_cell *found) {
   /* Pairs with np_directory_adopt, which fills in the descriptor first. */
@@ -24,10 +24,15 @@ bool neap_inspect(neap_heap *heap, const void *address, void (*look)(const neap_
   if (!np_decode(&heap->space.decoder, (uintptr_t)address, &offset))
     return false;
   neap_cell cell;
-  np_rcu_read_begin();
+  unsigned phase = np_lookup_begin(heap);
   bool found = find_cell(&heap->space, offset, &cell);
+  np_block_index head = found ? np_block_of(np_offset_of(&heap->space, cell.start)) : 0;
   if (found && look)
+    np_block_pin(heap, head);
+  np_lookup_end(heap, phase);
+  if (found && look) {
     look(&cell, data);
-  np_rcu_read_end();
+    np_block_unpin(heap, head);
+  }
   return found;
 }

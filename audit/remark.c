@@ -16,13 +16,14 @@ typedef struct {
   bool grew;
 } remarker;
 
-static void push(np_verifier *verifier, size_t offset) {
-  if (verifier->pending_count < verifier->pending_capacity)
+static void push(const neap_heap *heap, size_t offset) {
+  np_verifier *verifier = heap->verifier;
+  if (verifier->pending_count < np_extent(&heap->space.decoder) / 2 / sizeof *verifier->pending)
     verifier->pending[verifier->pending_count++] = offset;
 }
 
 void np_remark_note_root(neap_heap *heap, size_t offset) {
-  push(heap->verifier, offset);
+  push(heap, offset);
 }
 
 /* Whether the word's target is a condemned cell that has not been reached. */
@@ -36,7 +37,7 @@ static void found(neap_visitor *visitor, size_t offset) {
   const remarker *state = (remarker *)visitor;
   np_cell cell;
   if (is_unreached(state, (uintptr_t)state->heap->space.base + offset, &cell))
-    push(state->heap->verifier, offset);
+    push(state->heap, offset);
 }
 
 static void follow_slot(void *context, uint64_t *slot) {

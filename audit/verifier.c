@@ -3,7 +3,6 @@
 #include "audit/cells.h"
 #include "audit/remark.h"
 #include "audit/structures.h"
-#include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 
 #include <errno.h>
@@ -102,26 +101,18 @@ bool np_verifier_create(neap_heap *heap, neap_error *error) {
   np_verifier *verifier = heap->verifier = calloc(1, sizeof *verifier);
   if (!verifier)
     return np_fail(error, ENOMEM, "no memory for the verifier");
-  size_t words = heap->space.size / 8;
-  size_t bitmap_words = np_bitmap_of(heap->space.block_count);
-  verifier->pending_capacity = words / 2;
-  verifier->mapping_size = (words + words / 64 + 3 * bitmap_words + words / 2) * 8;
-  verifier->mapping = np_map(verifier->mapping_size);
-  if (!verifier->mapping)
-    return np_fail_system(error, errno, "cannot map address space for the verifier");
+  np_space *space = &heap->space;
   np_mutex_init(&verifier->lock);
-  verifier->shadow = verifier->mapping;
-  verifier->written = verifier->shadow + words;
-  verifier->shadowed = verifier->written + words / 64;
-  verifier->reached[NP_EDEN] = verifier->shadowed + bitmap_words;
-  verifier->reached[NP_FULL] = verifier->reached[NP_EDEN] + bitmap_words;
-  verifier->pending = (size_t *)(verifier->reached[NP_FULL] + bitmap_words);
+  verifier->shadow = np_space_add_table(space, NP_SHADOW_BITS);
+  verifier->written = np_space_add_table(space, NP_SHADOW_BITS / 64);
+  verifier->shadowed = np_space_add_table(space, NP_BITMAP_WORDS * 64);
+  for (np_scope scope = 0; scope < NP_SCOPES; scope++)
+    verifier->reached[scope] = np_space_add_table(space, NP_BITMAP_WORDS * 64);
+  verifier->pending = np_space_add_table(space, NP_SHADOW_BITS / 2);
   atomic_store(&heap->observers.auditors[NP_VERIFIER], &auditor);
   return true;
 }
 
 void np_verifier_destroy(neap_heap *heap) {
-  if (heap->verifier)
-    np_unmap(heap->verifier->mapping, heap->verifier->mapping_size);
   free(heap->verifier);
 }

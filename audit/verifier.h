@@ -14,10 +14,11 @@ typedef struct np_verifier {
   uint64_t *shadowed;           /* a bit for each cell: it has been through a snapshot */
   uint64_t *reached[NP_SCOPES]; /* a bit for each cell */
   size_t *pending;              /* offsets still to be followed */
-  size_t pending_count, pending_capacity;
-  void *mapping;
-  size_t mapping_size;
+  size_t pending_count;
 } np_verifier;
+
+/* For each block: the bits of `shadow`, and room in the space for all of the verifier's tables. */
+enum { NP_SHADOW_BITS = NP_BLOCK_SIZE * 8, NP_VERIFIER_BITS = NP_SHADOW_BITS / 8 * 13 };
 
 bool np_verifier_create(neap_heap *heap, neap_error *error);
 void np_verifier_destroy(neap_heap *heap);

@@ -14,8 +14,7 @@
 static bool start_thread(neap_heap *heap, neap_error *error) {
   np_collector *collector = heap->collector;
   np_lock(&collector->lock);
-  bool started =
-      np_thread_start(&collector->thread, "neap-collector", np_collector_main, heap, error);
+  bool started = np_collector_start(heap, error);
   np_unlock(&collector->lock);
   return started;
 }
@@ -27,18 +26,18 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   memset(collector, 0, sizeof *collector);
   heap->collector = collector;
   const np_options *options = &heap->options;
-  np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit);
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
     np_tracer_init(&collector->tracers[scope], heap, &collector->chunks, scope);
   np_finalizers_init(&collector->finalizers);
-  np_crew_init(&collector->crew, heap);
   np_mutex_init(&collector->lock);
   np_condition_init(&collector->summons);
   np_condition_init(&collector->progress);
   collector->pacer = np_pacer_new((np_pacer_settings){
-      options->heap_limit, options->heap_growth, options->generational, options->memory_saver});
+      np_heap_limit(heap), options->heap_growth, options->generational, options->memory_saver});
   collector->reducer = np_reducer_new(np_now());
   collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
+  if (!np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit))
+    return np_fail_system(error, errno, "cannot map memory for marking");
   return !options->concurrent || start_thread(heap, error);
 }
 
@@ -72,19 +71,18 @@ void np_collector_lock_for_fork(neap_heap *heap) {
 
 void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) {
   np_collector *collector = heap->collector;
-  bool restart = in_child && collector->thread.started;
   if (in_child) {
     np_finalizers *finalizers = &collector->finalizers;
     np_beacon_unshare(finalizers->beacon);
     np_beacon_set(finalizers->beacon, finalizers->queue.count > 0);
     np_condition_init(&collector->summons);
     np_condition_init(&collector->progress);
+    collector->dormant |= collector->thread.started;
     collector->thread.started = false;
+    NP_SET(collector->look_at, 0);
     collector->next_turn = collector->turn + 1;
     collector->reducer_due_ns = heap->options.reducer ? 0 : NP_NEVER;
   }
   np_unlock(&collector->finalizers.lock);
   np_unlock(&collector->lock);
-  if (restart) /* without it, the child's cycles stop the world */
-    (void)start_thread(heap, NULL);
 }

@@ -28,6 +28,7 @@ typedef struct np_collector {
   np_condition progress; /* a cycle or a turn has ended */
   np_thread thread;
   bool stopping;
+  bool dormant; /* a fork has left the thread behind. The next summons starts another */
   const char *wanted[NP_LEVELS]; /* the cause of a request at that level, or NULL */
   bool queue_all_wanted;
   uint64_t started, finished[NP_LEVELS]; /* tickets: see np_request */

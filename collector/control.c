@@ -4,6 +4,7 @@
 #include "collector/idle.h"
 #include "collector/pacing.h"
 #include "runtime/os/clock.h"
+#include "sweeper/retire.h"
 #include "sweeper/sweeper.h"
 
 enum { CONTINUOUS_CYCLES_PER_FULL = 8, MOST_NESTED_CYCLES = 3 };
@@ -107,6 +108,8 @@ static void run_on_this_thread(np_cycle *cycle) {
 void np_summon(neap_heap *heap) {
   np_collector *collector = heap->collector;
   NP_SET(collector->eden_may_be_wanted, true);
+  if (collector->dormant && !collector->stopping)
+    (void)np_collector_start(heap, NULL); /* without the thread, cycles stop the world */
   if (collector->stopping || collector->thread.started) {
     np_unlock(&collector->lock);
     np_wake_all(&collector->summons);
@@ -132,15 +135,25 @@ uint64_t np_request(neap_heap *heap, np_level level, const char *cause) {
   return ticket;
 }
 
+/* With the lock held. A cycle that does not end may be waiting for a thread that never stops. */
+static void wait_for_progress(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  if (np_wait(&collector->progress, &collector->lock, np_now() + NP_SECOND))
+    return;
+  np_unlock(&collector->lock);
+  np_world_complain(heap);
+  np_lock(&collector->lock);
+}
+
 /* With the lock held. */
-static void wait_for_turn(np_collector *collector) {
-  for (uint64_t mine = collector->next_turn++; collector->turn != mine;)
-    np_wait(&collector->progress, &collector->lock, NP_NEVER);
+static void wait_for_turn(neap_heap *heap) {
+  for (uint64_t mine = heap->collector->next_turn++; heap->collector->turn != mine;)
+    wait_for_progress(heap);
 }
 
 void np_take_turn(neap_heap *heap) {
   np_lock(&heap->collector->lock);
-  wait_for_turn(heap->collector);
+  wait_for_turn(heap);
   np_unlock(&heap->collector->lock);
 }
 
@@ -148,7 +161,10 @@ void np_end_turn(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_lock(&collector->lock);
   pass_turn(collector);
-  np_summon(heap);
+  if (collector->dormant)
+    np_unlock(&collector->lock);
+  else
+    np_summon(heap);
 }
 
 void np_serve_nested_eden(neap_heap *heap) {
@@ -166,7 +182,7 @@ void np_serve_nested_eden(neap_heap *heap) {
 /* With the lock held, apart from during the cycle. */
 static void serve(neap_heap *heap) {
   np_collector *collector = heap->collector;
-  wait_for_turn(collector);
+  wait_for_turn(heap);
   if (accept_wanted(heap, NP_LEVEL_REDUCE, &collector->cycle)) {
     if (heap->options.continuous && heap->options.generational &&
         collector->cycle.level == NP_LEVEL_FULL) {
@@ -180,9 +196,11 @@ static void serve(neap_heap *heap) {
   pass_turn(collector);
 }
 
-void *np_collector_main(void *context) {
+static void *collector_main(void *context) {
   neap_heap *heap = context;
   np_collector *collector = heap->collector;
+  np_worker_rouse(&heap->sweeper->destroyer);
+  np_worker_rouse(&heap->sweeper->releaser);
   np_lock(&collector->lock);
   while (!collector->stopping) {
     np_cycle wanted;
@@ -197,6 +215,11 @@ void *np_collector_main(void *context) {
   return NULL;
 }
 
+bool np_collector_start(neap_heap *heap, neap_error *error) {
+  heap->collector->dormant = false;
+  return np_thread_start(&heap->collector->thread, "neap-collector", collector_main, heap, error);
+}
+
 static void await_ticket(neap_heap *heap, np_level level, uint64_t ticket) {
   np_collector *collector = heap->collector;
   np_lock(&collector->lock);
@@ -204,10 +227,8 @@ static void await_ticket(neap_heap *heap, np_level level, uint64_t ticket) {
     if (!collector->thread.started && collector->turn == collector->next_turn) {
       np_summon(heap);
       np_lock(&collector->lock);
-    } else if (!np_wait(&collector->progress, &collector->lock, np_now() + NP_SECOND)) {
-      np_unlock(&collector->lock);
-      np_world_complain(heap);
-      np_lock(&collector->lock);
+    } else {
+      wait_for_progress(heap);
     }
   np_unlock(&collector->lock);
 }
@@ -234,14 +255,11 @@ static void *collect_blocked(void *context) {
   if (wanted->level < NP_LEVEL_EXHAUSTED)
     return NULL;
   /* The cycle could not unlink blocks that had destructors to run, or that were being trimmed. */
-  np_worker_await(&sweeper->releaser, &sweeper->batches_released, NP_GET(sweeper->batches_queued));
+  np_await_released(heap);
   if (wanted->level == NP_LEVEL_REDUCE)
     end_reduction_at_next_cycle(heap->collector);
   await_ticket(heap, NP_LEVEL_TIDY, np_request(heap, NP_LEVEL_TIDY, "late empty blocks"));
-  np_worker_await(&sweeper->releaser,
-                  wanted->level == NP_LEVEL_REDUCE ? &sweeper->batches_released
-                                                   : &sweeper->batches_pooled,
-                  NP_GET(sweeper->batches_queued));
+  (wanted->level == NP_LEVEL_REDUCE ? np_await_released : np_await_pooled)(heap);
   return NULL;
 }
 

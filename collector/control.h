@@ -24,7 +24,8 @@ void np_collect(neap_mutator *mutator, np_level level, const char *cause);
 void np_take_turn(neap_heap *heap);
 void np_end_turn(neap_heap *heap);
 
-void *np_collector_main(void *context);
+/* With the collector's lock held: starts its thread. */
+bool np_collector_start(neap_heap *heap, neap_error *error);
 /* For a full collection that is marking: runs an eden if one is wanted. */
 void np_serve_nested_eden(neap_heap *heap);
 

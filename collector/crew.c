@@ -2,7 +2,6 @@
 
 #include "collector/collector.h"
 #include "runtime/heap/probes.h"
-#include "runtime/os/limits.h"
 
 /* A member hands its work back after each slice, so the collector never waits long for it. */
 enum { SLICE = 256 * 1024, MOST_BY_DEFAULT = 8 };
@@ -21,23 +20,24 @@ static bool mark_a_slice(neap_heap *heap) {
   return true;
 }
 
-void np_crew_init(np_crew *crew, const neap_heap *heap) {
+static size_t wanted_members(const neap_heap *heap) {
   uint64_t markers = heap->options.markers;
   if (markers == 0) /* half of the processors are left to the program */
-    markers = np_min(np_max(np_cpu_count() / 2, 1), MOST_BY_DEFAULT);
+    markers = np_min(np_max(NP_GET(heap->allowance.processors) / 2, 1), MOST_BY_DEFAULT);
   /* Trace callbacks were not written to run on several threads at once. */
-  crew->size = heap->options.concurrent && !heap->no_barriers ? markers - 1 : 0;
+  return heap->options.concurrent && !heap->no_barriers ? markers - 1 : 0;
 }
 
 void np_crew_call(np_crew *crew, neap_heap *heap) {
-  if (NP_GET(crew->working) >= crew->size)
+  size_t size = np_min(wanted_members(heap), crew->refused ? crew->started : SIZE_MAX);
+  if (NP_GET(crew->working) >= size)
     return;
-  size_t index = crew->next++ % crew->size;
+  size_t index = crew->next++ % size;
   if (index >= crew->started) {
     np_worker *member = &crew->members[crew->started];
     np_worker_init(member, "neap-marker", mark_a_slice, heap);
     if (!np_worker_start(member, NULL)) {
-      crew->size = crew->started;
+      crew->refused = true;
       return;
     }
     index = crew->started++;

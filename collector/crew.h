@@ -7,13 +7,13 @@
 #include "sweeper/worker.h"
 
 typedef struct {
-  size_t size, started;
+  size_t started;
+  bool refused;           /* the system would start no more */
   _Atomic size_t working; /* a hint */
   size_t next;            /* to be called */
   np_worker members[NP_MAX_MARKERS - 1];
 } np_crew;
 
-void np_crew_init(np_crew *crew, const neap_heap *heap);
 /* Calls one more marker, if any is idle. */
 void np_crew_call(np_crew *crew, neap_heap *heap);
 /* Ends the threads. They start again on demand. */

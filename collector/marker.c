@@ -31,9 +31,15 @@ typedef struct {
 ALWAYS_INLINE registers load_registers(np_marker *marker) {
   const np_space *space = &marker->tracer->heap->space;
   np_scope scope = marker->tracer->scope;
-  return (registers){
-      space->decoder, space->condemned[scope],       space->blocks,       space->white[scope],
-      scope,          marker->stack + marker->depth, marker->marked_bytes};
+  const np_decoder *decoder = &space->decoder;
+  return (registers){{decoder->tag_mask, decoder->tag_value, decoder->address_mask, decoder->base,
+                      np_extent(decoder)},
+                     space->condemned[scope],
+                     space->blocks,
+                     space->white[scope],
+                     scope,
+                     marker->stack + marker->depth,
+                     marker->marked_bytes};
 }
 
 ALWAYS_INLINE void save_registers(np_marker *marker, const registers *state) {
@@ -72,13 +78,10 @@ ALWAYS_INLINE void shade(registers *state, size_t offset) {
     *state->top++ = np_entry_of(start, NP_ENTRY_CELL);
 }
 
-/* Not below the decoder's size if the word points elsewhere. */
+/* Not below the extent if the word points elsewhere. */
 ALWAYS_INLINE size_t offset_in(const registers *state, const uint64_t *slot, bool tagged) {
   uint64_t word = np_slot_read(slot);
-  size_t offset = word - state->decoder.base;
-  if (tagged)
-    np_decode(&state->decoder, word, &offset);
-  return offset;
+  return tagged ? np_word_offset(&state->decoder, word) : word - state->decoder.base;
 }
 
 /* Hands over the oldest entries. Without a chunk to put them in, notes their blocks instead. */
@@ -138,7 +141,7 @@ static void shade_piece(np_marker *marker, const uint64_t *words, uint64_t mask)
   bool tagged = state.decoder.address_mask != UINT64_MAX;
   for (; mask; mask &= mask - 1) {
     size_t offset = offset_in(&state, words + np_lowest_bit(mask), tagged);
-    if (offset < state.decoder.size)
+    if (offset < state.decoder.extent)
       shade(&state, offset);
   }
   save_registers(marker, &state);
@@ -229,7 +232,7 @@ ALWAYS_INLINE size_t scan_in_block(registers *state, const np_marker *marker, np
     for (uint64_t mask = block->slot_mask; mask; mask &= mask - 1) {
       size_t offset = offset_in(state, words + np_lowest_bit(mask), tagged);
       if (offset - origin >= NP_BLOCK_SIZE) {
-        if (offset < state->decoder.size)
+        if (offset < state->decoder.extent)
           shade(state, offset);
         continue;
       }

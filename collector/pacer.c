@@ -107,8 +107,7 @@ static void choose_kind(const np_pacer *pacer, np_pacer_load load, np_verdict *v
     verdict->due = NP_FULL_DUE;
     verdict->cause = "full budget";
   } else if ((load.charged - pacer->full_snapshot_charged) / pacer->staleness >=
-                 goal_of(pacer, load.old) &&
-             load.old > floor_of(pacer, FULL_FLOOR)) {
+             goal_of(pacer, load.old)) {
     verdict->due = NP_FULL_DUE; /* old data can die while nothing is promoted */
     verdict->cause = "stale old generation";
   }

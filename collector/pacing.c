@@ -5,6 +5,7 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
+#include "runtime/os/rcu.h"
 #include "runtime/os/report.h"
 #include "sweeper/sweeper.h"
 
@@ -27,6 +28,7 @@ static np_pacer_load load_of(const neap_heap *heap) {
 }
 
 np_verdict np_pacing_judge(const neap_heap *heap) {
+  heap->collector->pacer.settings.limit = np_heap_limit(heap);
   return np_pacer_judge(&heap->collector->pacer, load_of(heap));
 }
 
@@ -72,7 +74,7 @@ uint64_t np_pacing_end(const np_cycle *cycle) {
                cycle->survived_bytes + (full ? old_external_bytes(heap) : 0), load);
   if (!full) /* its destructors may not have run, so none of this may trigger a full yet */
     collector->pacer.just_promoted += cycle->young_external_bytes;
-  uint64_t limit = heap->options.heap_limit;
+  uint64_t limit = np_heap_limit(heap);
   if (full && cycle->survived_bytes + limit / TIGHT_FRACTION <= limit)
     collector->tight_collections = 0;
   else if (cycle->level == NP_LEVEL_EXHAUSTED)
@@ -156,6 +158,7 @@ void np_pace(neap_mutator *mutator, uint64_t bytes) {
   uint64_t charged = NP_GET(heap->counters.charged_bytes);
   if (charged < NP_GET(collector->look_at))
     return;
+  np_rcu_note_caller();
   np_world_note_cpu(&heap->world);
   np_lock(&collector->lock);
   np_verdict verdict = np_pacing_judge(heap);

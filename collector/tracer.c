@@ -94,7 +94,7 @@ bool np_tracer_await_work(np_tracer *tracer) {
     }
     uint64_t seen = NP_GET(tracer->changes);
     np_unlock(&tracer->lock);
-    np_spin_while(&tracer->changes, seen, tracer->heap->world.spin_ns);
+    np_spin_while(&tracer->changes, seen, np_world_spin_ns(tracer->heap));
     np_lock(&tracer->lock);
   }
   bool work = NP_GET(tracer->grey) != NULL;

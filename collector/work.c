@@ -5,11 +5,21 @@
 /* A root that fits in no chunk keeps its whole block alive, so the roots of a few threads must. */
 enum { LEAST_CHUNKS = 4 };
 
-void np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit) {
+/* Bytes of the arena that are opened at a time. Its size is a multiple of this. */
+#define OPENING (128 * NP_KIB)
+
+static bool open_more(np_chunks *chunks) {
+  bool opened = np_open_pages((char *)chunks->arena + chunks->open_bytes, OPENING);
+  chunks->open_bytes += opened ? OPENING : 0;
+  return opened;
+}
+
+bool np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit) {
   np_mutex_init(&chunks->lock);
   chunks->arena = (void *)space->work_arena;
   uint64_t bytes = limit ? np_min(limit, space->work_arena_size) : space->work_arena_size;
   chunks->capacity = np_max(bytes / sizeof(np_chunk), LEAST_CHUNKS);
+  return open_more(chunks);
 }
 
 np_chunk *np_chunk_take(np_chunks *chunks) {
@@ -17,7 +27,8 @@ np_chunk *np_chunk_take(np_chunks *chunks) {
   np_chunk *chunk = chunks->free;
   if (chunk)
     chunks->free = chunk->next;
-  else if (chunks->carved < chunks->capacity)
+  else if (chunks->carved < chunks->capacity &&
+           (chunks->carved < chunks->open_bytes / sizeof *chunk || open_more(chunks)))
     chunk = &chunks->arena[chunks->carved++];
   np_unlock(&chunks->lock);
   if (chunk)

@@ -47,13 +47,15 @@ typedef struct np_chunk {
 } np_chunk;
 
 typedef struct {
-  np_mutex lock; /* guards `free` and `carved` */
+  np_mutex lock; /* guards `free`, `carved` and `open_bytes` */
   np_chunk *arena, *free;
   size_t carved, capacity; /* chunks */
+  size_t open_bytes;
 } np_chunks;
 
-/* `limit` is in bytes; 0 for as many as the space has room for. */
-void np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit);
+/* `limit` is in bytes; 0 for as many as the space has room for. False, with errno set, if the
+ * kernel refuses the first chunks. */
+bool np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit);
 /* Empty; or NULL at the limit. */
 np_chunk *np_chunk_take(np_chunks *chunks);
 void np_chunk_give(np_chunks *chunks, np_chunk *chunk);

@@ -14,7 +14,10 @@ enum {
   USED_PER_AHEAD = 16,
   TOO_LONG_TO_ZERO = 1024, /* fresh pages cost more in all, but not in one stall */
   LONGEST_RELEASE = 256,
-  LONGEST_TABLE_RELEASE = 4096
+  LONGEST_TABLE_RELEASE = 4096,
+  MOST_OPENED_AHEAD = 4 * HUGE_PAGE,
+  SHORTEST_CLOSING = 4 * HUGE_PAGE,
+  MOST_HOLES = 1024 /* each takes two of the process's 65,530 mappings */
 };
 
 _Static_assert(HUGE_PAGE == 64, "a word of a bit vector stands for one huge page");
@@ -22,6 +25,8 @@ _Static_assert(HUGE_PAGE == 64, "a word of a bit vector stands for one huge page
 typedef enum { FREE, POOLED, VACANT } availability;
 
 static uint64_t word_of(const np_space *space, availability wanted, size_t word) {
+  if (word >= np_extent(&space->decoder) / NP_HUGE_PAGE)
+    return wanted == POOLED ? 0 : UINT64_MAX;
   if (wanted == POOLED)
     return space->resident_blocks[word];
   return ~(space->taken_blocks[word] | (wanted == VACANT ? space->resident_blocks[word] : 0));
@@ -51,6 +56,25 @@ static size_t find_run(neap_heap *heap, availability wanted, size_t count) {
     at = stop;
   }
   return 0;
+}
+
+static bool open_huge_pages(np_space *space, size_t first, size_t end) {
+  if (!np_space_extend(space, end) ||
+      !np_open_pages(np_block_start(space, (np_block_index)first), (end - first) * NP_BLOCK_SIZE))
+    return false;
+  np_bits_assign(space->open_blocks, first, end - first, true);
+  return true;
+}
+
+/* Opens the address space of free blocks, and a little beyond. False if the kernel refuses. */
+static bool open_run(np_space *space, size_t first, size_t count) {
+  size_t end = np_round_up(first + count, HUGE_PAGE);
+  size_t extent = np_block_of(np_extent(&space->decoder));
+  for (first -= first % HUGE_PAGE; first < np_min(end, extent) && space->open_blocks[first / 64];)
+    first += HUGE_PAGE;
+  size_t ahead = np_min(end / HUGE_PAGE / 4 * HUGE_PAGE, MOST_OPENED_AHEAD);
+  return first == end || open_huge_pages(space, first, np_min(end + ahead, space->block_count)) ||
+         open_huge_pages(space, first, end);
 }
 
 /* Makes free blocks the caller's. Returns how many were pooled. */
@@ -87,15 +111,25 @@ static void lock_and_unclaim(neap_heap *heap, size_t first, size_t count, availa
   np_unlock(&heap->sweeper->pool.lock);
 }
 
-void np_pool_init(neap_heap *heap, np_pool *pool) {
+bool np_pool_init(neap_heap *heap, np_pool *pool) {
   np_mutex_init(&pool->lock);
-  pool->limit = heap->options.heap_limit / NP_BLOCK_SIZE;
+  pool->refused_from = SIZE_MAX;
+  if (!open_run(&heap->space, 0, 1))
+    return false;
   heap->space.taken_blocks[0] = 1;
   NP_SET(heap->high_water, 1);
+  /* The kernel rejoins the pieces of a mapping only if it had pages before np_populate cut it. */
+  *(volatile char *)heap->space.base = 0;
+  return true;
 }
 
-static bool has_room_for(const np_pool *pool, size_t count) {
-  return pool->used + pool->pooled + count <= pool->limit;
+/* How many more blocks may be used. */
+static size_t room_of(const neap_heap *heap) {
+  return np_excess(np_heap_limit(heap) / NP_BLOCK_SIZE, heap->sweeper->pool.used);
+}
+
+static bool has_room_for(const neap_heap *heap, size_t count) {
+  return heap->sweeper->pool.pooled + count <= room_of(heap);
 }
 
 /* How many blocks to have pooled for a heap that is growing. */
@@ -107,22 +141,24 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
   np_pool *pool = &heap->sweeper->pool;
   size_t first = 0;
   np_lock(&pool->lock);
-  if (pool->used + count <= pool->limit) {
+  if (count <= room_of(heap)) {
     /* A type with few objects touches one page of a vacant block, but would pin all of another. */
-    bool fresh = (count == 1 ? !busy : count >= TOO_LONG_TO_ZERO) && has_room_for(pool, count);
+    bool fresh = (count == 1 ? !busy : count >= TOO_LONG_TO_ZERO) && has_room_for(heap, count);
     if (fresh || pool->pooled >= count)
       first = find_run(heap, fresh ? VACANT : POOLED, count);
     if (!first)
       first = find_run(heap, FREE, count);
+    if (first && !open_run(&heap->space, first, count))
+      first = find_run(heap, POOLED, count);
   }
   if (first) {
     NP_ADD(heap->counters.committed_bytes, (count - claim(heap, first, count)) * NP_BLOCK_SIZE);
     pool->used += count;
     bool peckish = busy && !pool->hungry && pool->pooled < look_ahead(pool) &&
                    pool->used >= HUGE_PAGE && heap->options.concurrent &&
-                   !heap->options.memory_saver && has_room_for(pool, HUGE_PAGE);
+                   !heap->options.memory_saver && has_room_for(heap, HUGE_PAGE);
     pool->hungry |= peckish;
-    *chores = peckish || !has_room_for(pool, 0);
+    *chores = peckish || !has_room_for(heap, 0);
   }
   np_unlock(&pool->lock);
   return (np_block_index)first;
@@ -152,9 +188,11 @@ bool np_pool_prefault(neap_heap *heap) {
   np_pool *pool = &heap->sweeper->pool;
   np_lock(&pool->lock);
   size_t first = pool->hungry && pool->pooled < look_ahead(pool) + HUGE_PAGE / 2 &&
-                         has_room_for(pool, HUGE_PAGE)
+                         has_room_for(heap, HUGE_PAGE)
                      ? find_vacant_huge_page(&heap->space, pool->lowest_free)
                      : 0;
+  if (first && !open_run(&heap->space, first, HUGE_PAGE))
+    first = 0;
   pool->hungry = first != 0;
   if (first) {
     claim(heap, first, HUGE_PAGE);
@@ -188,34 +226,66 @@ bool np_release(neap_heap *heap, char *start, size_t bytes) {
   return true;
 }
 
-/* There is a pooled block. */
-static size_t highest_pooled(const neap_heap *heap) {
-  size_t word = (NP_GET(heap->high_water) - 1) / 64;
-  while (!heap->space.resident_blocks[word])
-    word--;
-  return word * 64 + np_highest_bit(heap->space.resident_blocks[word]);
+/* One past the highest pooled block below `end`, or 0. */
+static size_t end_of_pooled(const np_space *space, size_t end) {
+  for (; end > 0; end = (end - 1) / 64 * 64) {
+    uint64_t word = space->resident_blocks[(end - 1) / 64] & np_low_bits((end - 1) % 64 + 1);
+    if (word)
+      return (end - 1) / 64 * 64 + np_highest_bit(word) + 1;
+  }
+  return 0;
+}
+
+/* Releases claimed blocks and puts them back. If the kernel refuses, it finds the highest block to
+ * blame, so that one locked page costs one block. */
+static void release_claimed(neap_heap *heap, size_t first, size_t end) {
+  for (size_t count = end - first; count > 0 && end > first;) {
+    count = np_min(count, end - first);
+    if (np_release(heap, np_block_start(&heap->space, (np_block_index)(end - count)),
+                   count * NP_BLOCK_SIZE)) {
+      end -= count;
+      for (size_t i = end; i < end + count; i++)
+        heap->space.blocks[i].dirty = false;
+      lock_and_unclaim(heap, end, count, VACANT);
+    } else {
+      count /= 2;
+    }
+  }
+  if (end == first)
+    return;
+  heap->sweeper->pool.refused_from = end - 1;
+  lock_and_unclaim(heap, first, end - first, POOLED);
 }
 
 bool np_pool_trim(neap_heap *heap, bool all) {
   np_pool *pool = &heap->sweeper->pool;
   np_space *space = &heap->space;
   np_lock(&pool->lock);
-  size_t surplus = np_excess(pool->pooled, all ? 0 : np_min(pool->keep, pool->limit - pool->used));
-  size_t end = surplus ? highest_pooled(heap) + 1 : 0;
+  size_t surplus = np_excess(pool->pooled, all ? 0 : np_min(pool->keep, room_of(heap)));
+  size_t end =
+      surplus ? end_of_pooled(space, np_min(NP_GET(heap->high_water), pool->refused_from)) : 0;
   size_t first = end;
-  while (end - first < np_min(surplus, LONGEST_RELEASE) &&
+  while (first > 0 && end - first < np_min(surplus, LONGEST_RELEASE) &&
          np_bit_test(space->resident_blocks, first - 1))
     first--;
   claim(heap, first, end - first);
   np_unlock(&pool->lock);
-  if (!surplus)
-    return false;
-  bool released =
-      np_release(heap, np_block_start(space, (np_block_index)first), (end - first) * NP_BLOCK_SIZE);
-  for (size_t i = first; released && i < end; i++)
-    space->blocks[i].dirty = false;
-  lock_and_unclaim(heap, first, end - first, released ? VACANT : POOLED);
-  return released;
+  release_claimed(heap, first, end);
+  return end > 0;
+}
+
+/* For a claimed run of vacant blocks. The first huge page stays open: see np_pool_init. */
+static void close_run(neap_heap *heap, size_t first, size_t end) {
+  size_t shortest = np_max(SHORTEST_CLOSING, NP_GET(heap->high_water) / MOST_HOLES);
+  first = np_round_up(first, HUGE_PAGE);
+  end -= end % HUGE_PAGE;
+  if (end < first + np_min(shortest, LONGEST_TABLE_RELEASE))
+    return;
+  np_close_pages(np_block_start(&heap->space, (np_block_index)first),
+                 (end - first) * NP_BLOCK_SIZE);
+  np_lock(&heap->sweeper->pool.lock);
+  np_bits_assign(heap->space.open_blocks, first, end - first, false);
+  np_unlock(&heap->sweeper->pool.lock);
 }
 
 bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor) {
@@ -230,6 +300,7 @@ bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor) {
   if (first == end)
     return false;
   np_space_release_tables(&heap->space, (np_block_index)first, end - first);
+  close_run(heap, first, end);
   lock_and_unclaim(heap, first, end - first, VACANT);
   *cursor = (np_block_index)end;
   return true;

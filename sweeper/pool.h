@@ -6,19 +6,21 @@
 
 #include "runtime/heap/block.h"
 
-/* All in blocks. The lock also guards the space's taken_blocks and resident_blocks, the heap's
- * high_water, and the descriptors of free blocks. It is never held across a system call. */
+/* All in blocks. The lock also guards the space's bit vectors of blocks and its extent, the heap's
+ * high_water, and the descriptors of free blocks. The only system calls made under it are those
+ * that open address space, a few MiB at a time. */
 typedef struct {
   np_mutex lock;
-  size_t limit; /* the most that may be used; constant */
-  size_t used;  /* by directories, or still being retired */
+  size_t used; /* by directories, or still being retired */
   size_t pooled;
   size_t keep;                       /* how many pooled blocks are worth having */
   size_t lowest_free, lowest_pooled; /* there is none below */
   bool hungry;                       /* busy directories are about to run out of pooled blocks */
+  size_t refused_from; /* the releaser's: the kernel would not take a block here, so look below */
 } np_pool;
 
-void np_pool_init(neap_heap *heap, np_pool *pool);
+/* False, with errno set, if the kernel refuses the first side tables. */
+bool np_pool_init(neap_heap *heap, np_pool *pool);
 
 /* The first of `count` adjacent blocks, or 0 at the heap limit. Those that are `dirty` need
  * zeroing. Sets `chores` if the releaser now has work. */
@@ -27,13 +29,14 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
 void np_pool_give(neap_heap *heap, np_block_index first, size_t count);
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes);
 
-/* ---- The releaser's steps. Each is false if it had nothing to do, or the kernel refused ---- */
+/* ---- The releaser's steps. Each is false if it had nothing to do ---- */
 
 /* Faults in a huge page of blocks, so that no mutator has to. */
 bool np_pool_prefault(neap_heap *heap);
 /* Releases a run of the pooled blocks that are not worth keeping; with `all`, none is. */
 bool np_pool_trim(neap_heap *heap, bool all);
-/* Releases the side tables of the next vacant run from `cursor` on, and moves that past it. */
+/* Releases the side tables of the next vacant run from `cursor` on, closes its address space if it
+ * is long, and moves the cursor past it. */
 bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor);
 
 /* Every release of heap memory goes through here. */

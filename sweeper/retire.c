@@ -3,10 +3,11 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/rcu.h"
+#include "runtime/os/report.h"
 #include "sweeper/sparse.h"
 #include "sweeper/sweeper.h"
 
-enum { BLOCKS_PER_LOCKING = 64 };
+enum { BLOCKS_PER_LOCKING = 64, SECONDS_TO_DEADLOCK = 5 };
 
 void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order) {
   np_sweeper *sweeper = heap->sweeper;
@@ -48,6 +49,10 @@ static void pool_blocks(neap_heap *heap, np_block_list *list) {
     for (size_t done = 0; list->first && done < BLOCKS_PER_LOCKING; done++) {
       np_block_index index = np_list_pop(blocks, list);
       size_t count = np_block_span(&blocks[index]);
+      if (!np_fault(NP_FAULT_NO_GRACE_PERIOD) && np_await_unpinning(heap, index)) {
+        np_list_push(blocks, &heap->sweeper->pinned, index);
+        continue;
+      }
       np_pool_give(heap, index, count);
       if (np_fault(NP_FAULT_PUBLISH_BEFORE_CLEAR)) {
         np_unlock(&pool->lock);
@@ -69,6 +74,8 @@ static uint64_t pool_retiring_blocks(neap_heap *heap) {
   uint64_t batches = NP_GET(sweeper->batches_queued);
   if (sweeper->squeeze_wanted)
     sweeper->table_cursor = 1;
+  if (sweeper->cold_wanted) /* a full collection: what was locked may be free to go by now */
+    sweeper->pool.refused_from = SIZE_MAX;
   /* An ordinary pass never restarts one that is under way, which might then never end. */
   if (sweeper->squeeze_wanted || (sweeper->cold_wanted && !sweeper->sparse_cursor)) {
     sweeper->sparse_cursor = 1;
@@ -79,12 +86,17 @@ static uint64_t pool_retiring_blocks(neap_heap *heap) {
   sweeper->squeeze_wanted = false;
   np_unlock(&sweeper->lock);
 
+  if (sweeper->draining)
+    np_allowance_read(heap);
+  np_block_list pinned = sweeper->pinned;
+  sweeper->pinned = (np_block_list){0};
+  pool_blocks(heap, &pinned);
   if (list.first) {
     np_step(NP_STEP_GRACE_PERIOD);
     uint64_t start_ns = np_now();
     uint64_t bytes = list.blocks * NP_BLOCK_SIZE;
     if (!np_fault(NP_FAULT_NO_GRACE_PERIOD))
-      np_rcu_grace_period();
+      np_grace_period(heap);
     np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, bytes);
     pool_blocks(heap, &list);
     NP_SUB(sweeper->unpooled_bytes, bytes);
@@ -112,11 +124,40 @@ bool np_releaser_step(neap_heap *heap) {
   uint64_t batches = pool_retiring_blocks(heap);
   if (sweeper->draining)
     return true;
+  np_allowance_review(heap);
   bool prefaulted = np_pool_prefault(heap);
   bool releasing = np_pool_trim(heap, false) ||
                    squeeze_step(heap, np_sparse_trim, &sweeper->sparse_cursor) ||
                    squeeze_step(heap, np_pool_trim_tables, &sweeper->table_cursor);
-  if (!releasing)
+  if (!releasing && !sweeper->pinned.first)
     atomic_store(&sweeper->batches_released, batches);
   return prefaulted || releasing;
+}
+
+static void await_batches(neap_heap *heap, const _Atomic uint64_t *counter) {
+  np_sweeper *sweeper = heap->sweeper;
+  uint64_t queued = NP_GET(sweeper->batches_queued);
+  bool reading = np_rcu_note_caller();
+  /* The releaser may have turned to liburcu before this thread's read section was first seen. */
+  for (unsigned seconds = 0;
+       !np_worker_await_until(&sweeper->releaser, counter, queued, np_now() + NP_SECOND);) {
+    seconds = NP_GET(sweeper->readers.awaiting_liburcu) ? seconds + 1 : 0;
+    if (seconds == SECONDS_TO_DEADLOCK && reading)
+      np_fatal("deadlock: thread %d is waiting for memory inside a liburcu read section, and that "
+               "memory is waiting for the section to end",
+               np_thread_id());
+    if (seconds == SECONDS_TO_DEADLOCK)
+      np_log("thread %d has waited %u s for memory, because some thread is still inside a liburcu "
+             "read section",
+             np_thread_id(), seconds);
+  }
+}
+
+void np_await_pooled(neap_heap *heap) {
+  await_batches(heap, &heap->sweeper->batches_pooled);
+}
+
+void np_await_released(neap_heap *heap) {
+  np_sweeper *sweeper = heap->sweeper;
+  await_batches(heap, np_thread_has_pins() ? &sweeper->batches_pooled : &sweeper->batches_released);
 }

@@ -4,7 +4,7 @@
  * its descriptor's `directory`, inside an RCU read section. So that pointer is cleared, a grace
  * period passes, and only then is the rest of the descriptor reset and the block pooled, from where
  * it may be retyped or released. Without the wait, a reader that had loaded the pointer would go on
- * to read another type's sizes, or pages that are being dropped. */
+ * to read another type's sizes, or pages that are being dropped. See also readers.h. */
 #ifndef NP_SWEEPER_RETIRE_H
 #define NP_SWEEPER_RETIRE_H
 
@@ -21,5 +21,11 @@ typedef struct {
 void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order);
 
 bool np_releaser_step(neap_heap *heap);
+
+/* For a blocked mutator. The first waits until what has been retired so far is pooled, apart from
+ * blocks that readers have pinned. The second also waits for those and for the release that was
+ * ordered, unless the caller is such a reader itself. */
+void np_await_pooled(neap_heap *heap);
+void np_await_released(neap_heap *heap);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "runtime/heap/heap.h"
 #include "runtime/os/memory.h"
-#include "runtime/os/rcu.h"
 #include "sweeper/sweeper.h"
 
 enum { BATCH = 256 };
@@ -51,6 +50,8 @@ static unsigned borrow(neap_heap *heap, np_block_index index) {
 static void trim_and_return(neap_heap *heap, sparse_block sparse) {
   np_block *block = &heap->space.blocks[sparse.index];
   char *start = np_block_start(&heap->space, sparse.index);
+  if (np_block_is_pinned(heap, sparse.index))
+    sparse.pages = 0;
   while (sparse.pages) {
     size_t first = np_lowest_bit(sparse.pages);
     size_t count = np_lowest_bit(~(sparse.pages >> first));
@@ -75,7 +76,7 @@ bool np_sparse_trim(neap_heap *heap, np_block_index *cursor) {
     count += batch[count].pages != 0;
   }
   if (count > 0) /* a reader may have been looking at one of these cells since before it died */
-    np_rcu_grace_period();
+    np_grace_period(heap);
   for (size_t i = 0; i < count; i++)
     trim_and_return(heap, batch[i]);
   return *cursor < end;

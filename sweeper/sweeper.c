@@ -15,10 +15,11 @@ bool np_sweeper_create(neap_heap *heap, void (*on_emptied)(neap_heap *), neap_er
   memset(sweeper, 0, sizeof *sweeper);
   heap->sweeper = sweeper;
   sweeper->on_emptied = on_emptied;
-  np_pool_init(heap, &sweeper->pool);
   np_mutex_init(&sweeper->lock);
   np_worker_init(&sweeper->releaser, "neap-sweeper", np_releaser_step, heap);
   np_worker_init(&sweeper->destroyer, "neap-destroyer", np_destroyer_step, heap);
+  if (!np_pool_init(heap, &sweeper->pool))
+    return np_fail_system(error, errno, "cannot map memory for the heap");
   return !heap->options.concurrent || np_worker_start(&sweeper->releaser, error);
 }
 
@@ -46,15 +47,14 @@ void np_sweeper_lock_for_fork(neap_heap *heap) {
   np_lock(&heap->sweeper->releaser.lock);
 }
 
-void np_sweeper_resume(neap_heap *heap) {
-  np_worker_poke(&heap->sweeper->destroyer);
-  np_worker_poke(&heap->sweeper->releaser);
+void np_sweeper_unlock_after_fork(neap_heap *heap, bool in_child) {
+  if (in_child)
+    np_readers_forget_others(heap);
+  np_worker_unlock_after_fork(&heap->sweeper->releaser, in_child);
+  np_worker_unlock_after_fork(&heap->sweeper->destroyer, in_child);
 }
 
-void np_sweeper_unlock_after_fork(neap_heap *heap, bool in_child) {
-  np_worker *workers[] = {&heap->sweeper->releaser, &heap->sweeper->destroyer};
-  /* If a child cannot have the thread, whoever pokes the worker does its work. */
-  for (size_t i = 0; i < 2; i++)
-    if (np_worker_resume(workers[i], in_child) && in_child)
-      (void)np_worker_start(workers[i], NULL);
+void np_sweeper_resume(neap_heap *heap) {
+  np_worker_resume(&heap->sweeper->destroyer);
+  np_worker_resume(&heap->sweeper->releaser);
 }

@@ -36,6 +36,7 @@ static void *run(void *context) {
 
 bool np_worker_start(np_worker *worker, neap_error *error) {
   np_lock(&worker->lock);
+  worker->dormant = false;
   bool started =
       worker->thread.started || np_thread_start(&worker->thread, worker->name, run, worker, error);
   np_unlock(&worker->lock);
@@ -53,6 +54,9 @@ void np_worker_stop(np_worker *worker) {
 
 /* Unlocks. */
 static void get_going(np_worker *worker) {
+  if (worker->dormant) /* if it cannot have the thread, whoever pokes it does its work */
+    (void)np_thread_start(&worker->thread, worker->name, run, worker, NULL);
+  worker->dormant = false;
   if (!worker->thread.started)
     serve_pokes(worker);
   np_unlock(&worker->lock);
@@ -65,13 +69,23 @@ void np_worker_poke(np_worker *worker) {
   get_going(worker);
 }
 
-void np_worker_await_until(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target,
+void np_worker_rouse(np_worker *worker) {
+  np_lock(&worker->lock);
+  if (worker->dormant)
+    get_going(worker);
+  else
+    np_unlock(&worker->lock);
+}
+
+bool np_worker_await_until(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target,
                            uint64_t deadline_ns) {
+  np_worker_rouse(worker);
   np_lock(&worker->lock);
   /* Sequentially consistent with the step's store, so that the caller sees what the step did. */
   while (atomic_load(counter) < target && np_wait(&worker->stepped, &worker->lock, deadline_ns))
     continue;
   np_unlock(&worker->lock);
+  return atomic_load(counter) >= target;
 }
 
 void np_worker_await(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target) {
@@ -86,14 +100,22 @@ void np_worker_pause(np_worker *worker) {
   np_unlock(&worker->lock);
 }
 
-bool np_worker_resume(np_worker *worker, bool in_child) {
-  bool had_thread = worker->thread.started;
+void np_worker_unlock_after_fork(np_worker *worker, bool in_child) {
   worker->paused = false;
   if (in_child) {
     np_condition_init(&worker->poked);
     np_condition_init(&worker->stepped);
+    worker->dormant |= worker->thread.started;
     worker->thread.started = false;
   }
   np_unlock(&worker->lock);
-  return had_thread;
+}
+
+void np_worker_resume(np_worker *worker) {
+  np_lock(&worker->lock);
+  worker->pokes++;
+  if (worker->dormant)
+    np_unlock(&worker->lock);
+  else
+    get_going(worker);
 }

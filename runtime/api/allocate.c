@@ -1,9 +1,12 @@
 /* The allocation slow path. Every safepoint in it comes before the cell is taken, because the
  * caller may fill the new object with plain stores. */
+#include "runtime/api/allocate.h"
+
 #include "collector/control.h"
 #include "collector/pacing.h"
 #include "runtime/api/exhaustion.h"
 #include "runtime/api/runs.h"
+#include "runtime/api/safepoints.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
@@ -106,7 +109,9 @@ static void zero_large(const np_space *space, np_block_index index, size_t bytes
 static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t bytes) {
   neap_heap *heap = mutator->heap;
   np_directory *directory = np_directory_of(type, type->run_count);
-  if (!directory || bytes > heap->options.heap_limit)
+  if (bytes > NP_GET(heap->allowance.hard_limit))
+    np_allowance_read(heap);
+  if (!directory || bytes > NP_GET(heap->allowance.hard_limit))
     return NULL;
   size_t cell_size = np_round_up(bytes, NP_GRANULE);
   size_t footprint = np_round_up(bytes, NP_BLOCK_SIZE);
@@ -126,6 +131,11 @@ static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t
   return object;
 }
 
+/* `bytes` is at most NP_MAX_SMALL_CELL. */
+static size_t run_for(const neap_type *type, size_t bytes) {
+  return type->head.class_base + type->head.size_classes[np_divide_up(bytes, NP_GRANULE)];
+}
+
 static void collect_every_nth(neap_mutator *mutator) {
   uint64_t every = mutator->heap->options.collect_every;
   uint64_t count = NP_ADD(mutator->heap->counters.allocations, 1) + 1;
@@ -134,25 +144,42 @@ static void collect_every_nth(neap_mutator *mutator) {
                "collect-every");
 }
 
-void *neap_alloc_slow(neap_mutator *mutator, const neap_type *type, size_t count) {
+/* The cell, if a block that the mutator holds already has one. That takes no safepoint. */
+static void *take_from_open_block(neap_mutator *mutator, const neap_type *type, size_t count) {
   const neap_type_head *head = &type->head;
-  size_t bytes;
-  if (__builtin_mul_overflow(count, head->element_size, &bytes) ||
-      __builtin_add_overflow(bytes, head->size, &bytes))
+  if (count >= head->count_bound || mutator->heap->options.collect_every)
     return NULL;
-  size_t index = bytes > NP_MAX_SMALL_CELL
-                     ? 0
-                     : head->class_base + head->size_classes[np_divide_up(bytes, NP_GRANULE)];
-  bool forced = mutator->heap->options.collect_every != 0;
-  if (index < neap_run_bound(mutator) && !forced &&
-      has_cell(mutator, &mutator->head.runs[index], type))
-    return take_cell(&mutator->head.runs[index]);
+  size_t index = run_for(type, head->size + count * head->element_size);
+  return index < neap_run_bound(mutator) && has_cell(mutator, &mutator->head.runs[index], type)
+             ? take_cell(&mutator->head.runs[index])
+             : NULL;
+}
 
-  np_require_running(mutator, "neap_alloc");
+static void *allocate_after_safepoint(neap_mutator *mutator, const neap_type *type, size_t count) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, type->head.element_size, &bytes) ||
+      __builtin_add_overflow(bytes, type->head.size, &bytes))
+    return NULL;
   NP_REQUIRE(type->heap == mutator->heap, "neap_alloc was given type \"%s\" of another heap",
              type->name);
-  neap_safepoint(mutator);
-  if (forced)
+  np_poll(mutator);
+  if (mutator->heap->options.collect_every)
     collect_every_nth(mutator);
-  return index ? allocate_small(mutator, type, index) : allocate_large(mutator, type, bytes);
+  return bytes <= NP_MAX_SMALL_CELL ? allocate_small(mutator, type, run_for(type, bytes))
+                                    : allocate_large(mutator, type, bytes);
+}
+
+void *np_allocate(neap_mutator *mutator, const neap_type *type, size_t count) {
+  void *cell = take_from_open_block(mutator, type, count);
+  return cell ? cell : allocate_after_safepoint(mutator, type, count);
+}
+
+static void *alloc_body(const np_call *call) {
+  return allocate_after_safepoint(np_begin_call(call, "neap_alloc"),
+                                  (const neap_type *)call->words[0], call->words[1]);
+}
+
+void *neap_alloc_slow(neap_mutator *mutator, const neap_type *type, size_t count) {
+  void *cell = take_from_open_block(mutator, type, count);
+  return cell ? cell : np_capture(mutator, (uintptr_t)type, count, 0, 0, alloc_body);
 }

@@ -1,5 +1,6 @@
 #include "runtime/api/builtin.h"
 
+#include "runtime/api/allocate.h"
 #include "runtime/heap/objects.h"
 #include "sweeper/sweeper.h"
 
@@ -39,13 +40,13 @@ static const neap_type *builtin_type(neap_heap *heap, np_builtin_type which) {
 }
 
 void *np_allocate_builtin(neap_mutator *mutator, np_builtin_type which, size_t count,
-                          const void *first, const void *second) {
+                          uint64_t first, uint64_t second) {
   const neap_type *type = builtin_type(mutator->heap, which);
   if (!type)
     return NULL;
-  np_held held = {{(uintptr_t)first, (uintptr_t)second}, mutator->held};
+  np_held held = {{first, second}, mutator->held};
   mutator->held = &held;
-  void *object = neap_alloc_array(mutator, type, count);
+  void *object = np_allocate(mutator, type, count);
   mutator->held = held.outer;
   return object;
 }

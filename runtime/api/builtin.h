@@ -6,6 +6,6 @@
 
 /* A safepoint, across which the two words are roots even if the C stack is not. */
 void *np_allocate_builtin(neap_mutator *mutator, np_builtin_type which, size_t count,
-                          const void *first, const void *second);
+                          uint64_t first, uint64_t second);
 
 #endif

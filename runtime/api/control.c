@@ -4,28 +4,34 @@
 #include "collector/collector.h"
 #include "collector/idle.h"
 #include "collector/pacing.h"
+#include "runtime/api/safepoints.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
 
 #include <limits.h>
 
-void neap_collect(neap_mutator *mutator, neap_collection collection) {
+static void *collect_body(const np_call *call) {
   static const np_level levels[] = {
       [NEAP_EDEN] = NP_LEVEL_EDEN, [NEAP_FULL] = NP_LEVEL_FULL, [NEAP_REDUCE] = NP_LEVEL_REDUCE};
-  np_require_running(mutator, "neap_collect");
-  NP_REQUIRE((size_t)collection < sizeof levels / sizeof *levels,
+  neap_mutator *mutator = np_begin_call(call, "neap_collect");
+  size_t collection = call->words[0];
+  NP_REQUIRE(collection < sizeof levels / sizeof *levels,
              "neap_collect was given %d, which is no neap_collection", (int)collection);
   np_collect(mutator, levels[collection], "requested");
+  return NULL;
+}
+
+void neap_collect(neap_mutator *mutator, neap_collection collection) {
+  np_capture(mutator, collection, 0, 0, 0, collect_body);
 }
 
 void neap_memory_pressure(neap_heap *heap) {
   np_request(heap, NP_LEVEL_REDUCE, "memory pressure");
 }
 
-int neap_idle(neap_mutator *mutator) {
+static int look_while_idle(neap_mutator *mutator) {
   neap_heap *heap = mutator->heap;
-  np_require_running(mutator, "neap_idle");
-  neap_safepoint(mutator);
+  np_poll(mutator);
   if (heap->options.concurrent || !heap->options.reducer)
     return -1;
   np_mutator_count_runs(mutator);
@@ -42,21 +48,36 @@ int neap_idle(neap_mutator *mutator) {
                      INT_MAX);
 }
 
+static void *idle_body(const np_call *call) {
+  return (void *)(intptr_t)look_while_idle(np_begin_call(call, "neap_idle"));
+}
+
+int neap_idle(neap_mutator *mutator) {
+  return (int)(intptr_t)np_capture(mutator, 0, 0, 0, 0, idle_body);
+}
+
+static void *external_add_body(const np_call *call) {
+  neap_mutator *mutator = np_begin_call(call, "neap_external_add");
+  np_poll(mutator);
+  uint64_t bytes = mutator->unpaced_external_bytes;
+  if (bytes < NP_BLOCK_SIZE)
+    return NULL;
+  mutator->unpaced_external_bytes = 0;
+  np_pace(mutator, bytes);
+  np_pace_destructors(mutator, bytes);
+  return NULL;
+}
+
 void neap_external_add(neap_mutator *mutator, size_t bytes) {
   np_counters *counters = &mutator->heap->counters;
   np_require_running(mutator, "neap_external_add");
   NP_ADD(counters->external_bytes, bytes);
   NP_ADD(counters->external_added_bytes, bytes);
   NP_ADD(counters->charged_bytes, bytes);
-  neap_safepoint(mutator);
   /* Small amounts are paced in batches, like cells. */
   mutator->unpaced_external_bytes += bytes;
-  if (mutator->unpaced_external_bytes < NP_BLOCK_SIZE)
-    return;
-  bytes = mutator->unpaced_external_bytes;
-  mutator->unpaced_external_bytes = 0;
-  np_pace(mutator, bytes);
-  np_pace_destructors(mutator, bytes);
+  if (mutator->unpaced_external_bytes >= NP_BLOCK_SIZE || neap_run_bound(mutator) == 0)
+    np_capture(mutator, 0, 0, 0, 0, external_add_body);
 }
 
 void neap_external_remove(neap_heap *heap, size_t bytes) {

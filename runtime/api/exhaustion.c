@@ -3,7 +3,7 @@
 #include "collector/collector.h"
 #include "collector/control.h"
 #include "runtime/os/clock.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/retire.h"
 
 enum { MOST_TIGHT_COLLECTIONS = 3, MOST_COLLECTIONS = 8 };
 
@@ -15,9 +15,8 @@ void neap_on_limit(neap_heap *heap, void (*shed)(neap_mutator *mutator, size_t b
   np_unlock(&heap->roots.lock);
 }
 
-static void *await_retiring_blocks(void *context) {
-  np_sweeper *sweeper = context;
-  np_worker_await(&sweeper->releaser, &sweeper->batches_pooled, NP_GET(sweeper->batches_queued));
+static void *await_retiring_blocks(void *heap) {
+  np_await_pooled(heap);
   return NULL;
 }
 
@@ -40,7 +39,7 @@ static bool worth_collecting(const neap_heap *heap, size_t bytes, const np_remed
   return tried->collections == 0 ||
          (tried->collections < MOST_COLLECTIONS &&
           NP_GET(heap->counters.charged_bytes) != tried->charged_bytes &&
-          NP_GET(heap->counters.live_bytes) + bytes <= heap->options.heap_limit / 8 * 7);
+          NP_GET(heap->counters.live_bytes) + bytes <= np_heap_limit(heap) / 8 * 7);
 }
 
 static bool shed_caches(neap_mutator *mutator, size_t bytes) {
@@ -52,7 +51,9 @@ static bool shed_caches(neap_mutator *mutator, size_t bytes) {
   if (!shed)
     return false;
   mutator->shedding = true;
+  np_native_stack outer = mutator->stack; /* calls from the callback move its pointer */
   shed(mutator, bytes, data);
+  mutator->stack = outer;
   mutator->shedding = false;
   return true;
 }
@@ -61,19 +62,22 @@ bool np_make_room(neap_mutator *mutator, size_t bytes, np_remedies *tried) {
   neap_heap *heap = mutator->heap;
   if (mutator->defer_depth > 0) {
     np_request(heap, NP_LEVEL_EXHAUSTED, "heap limit");
-    return false;
+    return np_allowance_stretch(heap, bytes);
   }
   if (!tried->awaited) {
     uint64_t start_ns = np_now();
     tried->awaited = true;
-    np_world_blocking(mutator, await_retiring_blocks, heap->sweeper);
+    np_allowance_read(heap); /* the limit may have been raised */
+    np_world_blocking(mutator, await_retiring_blocks, heap);
     np_emit_stall(heap, NEAP_EVENT_STALL, "heap limit", start_ns);
     return true;
   }
   if (worth_collecting(heap, bytes, tried) && collect(mutator, tried))
     return true;
-  if (tried->shed)
-    return false;
-  tried->shed = true;
-  return shed_caches(mutator, bytes) && collect(mutator, tried);
+  if (!tried->shed) {
+    tried->shed = true;
+    if (shed_caches(mutator, bytes) && collect(mutator, tried))
+      return true;
+  }
+  return np_allowance_stretch(heap, bytes);
 }

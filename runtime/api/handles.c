@@ -79,11 +79,16 @@ int neap_finalizer_fd(neap_heap *heap) {
   return beacon;
 }
 
-void neap_finalizer_queue_all(neap_mutator *mutator) {
-  np_require_running(mutator, "neap_finalizer_queue_all");
+static void *queue_all_body(const np_call *call) {
+  neap_mutator *mutator = np_begin_call(call, "neap_finalizer_queue_all");
   np_collector *collector = mutator->heap->collector;
   np_lock(&collector->lock);
   collector->queue_all_wanted = true;
   np_unlock(&collector->lock);
   np_collect(mutator, NP_LEVEL_FULL, "queue all finalizers");
+  return NULL;
+}
+
+void neap_finalizer_queue_all(neap_mutator *mutator) {
+  np_capture(mutator, 0, 0, 0, 0, queue_all_body);
 }

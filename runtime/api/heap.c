@@ -18,8 +18,6 @@
 
 #define MOST_SPARE_SPACE (16 * NP_GIB) /* beyond the limit, so that a large object finds a run */
 
-enum { CGROUP_SHARE_PERCENT = 85 }; /* the rest is for the program's other memory */
-
 /* Copies a caller's struct, which may be older or newer than ours, into a zeroed one. */
 static bool copy_struct(void *to, size_t known, const void *from, size_t size, const char *name,
                         neap_error *error) {
@@ -39,19 +37,18 @@ static bool read_options(np_options *options, const neap_config *config, neap_er
     return np_fail(error, EINVAL, "tag_value has bits outside tag_mask, so no word would match");
   if (config->no_barriers)
     options->generational = false;
-  if (options->heap_limit == 0)
-    options->heap_limit =
-        np_min(np_cgroup_memory_limit("") / 100 * CGROUP_SHARE_PERCENT, np_physical_memory());
   return true;
 }
 
 static bool reserve(neap_heap *heap, const neap_config *config, neap_error *error) {
-  uint64_t limit = heap->options.heap_limit;
+  /* A container's limit may be raised later. */
+  uint64_t limit = heap->options.heap_limit ? heap->options.heap_limit : np_physical_memory();
   uint64_t wanted = np_min(limit + np_min(limit, MOST_SPARE_SPACE),
                            np_address_space_limit() / (heap->options.verify ? 8 : 2));
-  if (!np_space_reserve(&heap->space, wanted, config, error))
+  if (!np_space_reserve(&heap->space, wanted, heap->options.verify ? NP_VERIFIER_BITS : 0, config,
+                        error))
     return false;
-  heap->options.heap_limit = np_min(limit, heap->space.size - NP_BLOCK_SIZE);
+  np_allowance_init(heap);
   return true;
 }
 

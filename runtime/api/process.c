@@ -5,49 +5,28 @@
 #include "audit/trace.h"
 #include "collector/collector.h"
 #include "collector/control.h"
+#include "runtime/api/fork.h"
 #include "runtime/api/threads.h"
-#include "runtime/os/rcu.h"
 #include "runtime/os/report.h"
 #include "sweeper/sweeper.h"
 
 static np_mutex registry = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static neap_heap *heaps;
 static bool has_hooks;
-static _Atomic bool has_key, forking; /* also read without it */
-static pthread_key_t mutators_key;
+static _Atomic bool forking; /* also read without it */
 
-neap_mutator *np_thread_mutators(void) {
-  return has_key ? pthread_getspecific(mutators_key) : NULL;
-}
-
-int np_set_thread_mutators(neap_mutator *first) {
-  return pthread_setspecific(mutators_key, first);
-}
-
-static void detach_at_exit(void *first) {
-  /* The host's own key destructors may still use the mutators, and run in the same rounds as this.
-   * There are only four, so one is all that can be spared for them. */
-  if (((neap_mutator *)first)->exit_rounds++ == 0 && np_set_thread_mutators(first) == 0)
-    return;
-  for (neap_mutator *mutator = first, *next; mutator; mutator = next) {
-    next = mutator->next_in_thread;
-    np_mutator_abandon(mutator);
-  }
-}
-
-static bool calls_rcu_hooks(void) {
+static np_rcu_wish rcu_wish(void) {
   for (const neap_heap *heap = heaps; heap; heap = heap->next)
     if (!heap->options.rcu_fork_hooks)
-      return false;
-  return heaps != NULL;
+      return NP_RCU_HOOKS_REFUSED;
+  return heaps ? NP_RCU_HOOKS_WANTED : NP_RCU_UNUSED;
 }
 
-static void block_own_mutators(const np_native_stack *captured) {
+static void block_own_mutators(const np_call *frames) {
   for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread) {
     mutator->blocked_for_fork = mutator->state == NP_RUNNING && mutator->defer_depth == 0;
     if (mutator->blocked_for_fork) {
-      mutator->stack.pointer = captured->pointer;
-      mutator->stack.fake_frames = captured->fake_frames;
+      np_native_stack_set_call(&mutator->stack, frames);
       np_world_block(mutator);
     }
   }
@@ -59,8 +38,8 @@ static void unblock_own_mutators(void) {
       np_world_unblock(mutator);
 }
 
-static void *wait_for_fork_blocked(void *captured) {
-  block_own_mutators(captured);
+static void *wait_for_fork_blocked(const np_call *frames) {
+  block_own_mutators(frames);
   np_lock(&registry);
   np_unlock(&registry);
   unblock_own_mutators();
@@ -69,30 +48,23 @@ static void *wait_for_fork_blocked(void *captured) {
 
 /* A fork holds the lock while it stops every world, so a running mutator must not sleep on it. */
 static void lock_registry(void) {
-  while (pthread_mutex_trylock(&registry) != 0) {
-    np_native_stack captured = {0};
+  while (pthread_mutex_trylock(&registry) != 0)
     if (forking)
-      np_native_stack_capture(&captured, wait_for_fork_blocked, &captured);
+      np_capture(NULL, 0, 0, 0, 0, wait_for_fork_blocked);
     else
       np_yield();
-  }
 }
 
-/* The mutators stay blocked after this frame is gone, but with every turn held nothing scans it. */
-static void *take_turns_blocked(void *captured) {
+static np_rcu_wish bring_to_rest(void) {
   for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread)
     NP_REQUIRE(mutator->defer_depth == 0, "fork was called inside a deferral (rule 4)");
-  block_own_mutators(captured);
   np_lock(&registry);
   forking = true;
+  np_fork_note_rest(true);
+  for (neap_heap *heap = heaps; heap; heap = heap->next)
+    NP_SET(heap->world.forks_are_locked_out, np_fork_excludes_forks());
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     np_take_turn(heap);
-  return NULL;
-}
-
-static void before_fork(void) {
-  np_native_stack captured = {0};
-  np_native_stack_capture(&captured, take_turns_blocked, &captured);
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     np_sweeper_pause(heap);
   for (neap_heap *heap = heaps; heap; heap = heap->next)
@@ -105,8 +77,7 @@ static void before_fork(void) {
     np_lock(&heap->types.lock);
     np_lock(&heap->roots.lock);
   }
-  if (calls_rcu_hooks())
-    np_rcu_before_fork();
+  return rcu_wish();
 }
 
 static void resume_heap(neap_heap *heap, bool in_child) {
@@ -123,12 +94,11 @@ static void resume_heap(neap_heap *heap, bool in_child) {
       np_mutator_give_up_work(mutator, &heap->world.orphaned_young);
       np_mutator_free(mutator);
     }
+  NP_SET(heap->world.forks_are_locked_out, false);
   np_world_thaw(heap);
 }
 
-static void after_fork(bool in_child) {
-  if (calls_rcu_hooks())
-    (in_child ? np_rcu_after_fork_child : np_rcu_after_fork_parent)();
+static void resume(bool in_child) {
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     resume_heap(heap, in_child);
   unblock_own_mutators();
@@ -136,24 +106,18 @@ static void after_fork(bool in_child) {
     np_sweeper_resume(heap);
     np_end_turn(heap);
   }
+  np_fork_note_rest(false);
   forking = false;
   np_unlock(&registry);
 }
 
-static void after_fork_in_parent(void) {
-  after_fork(false);
-}
-
-static void after_fork_in_child(void) {
-  after_fork(true);
-}
-
 bool np_process_add_heap(neap_heap *heap, neap_error *error) {
+  static np_copy this_copy = {block_own_mutators, bring_to_rest, {0}, resume};
   lock_registry();
-  int result = has_key ? 0 : pthread_key_create(&mutators_key, detach_at_exit);
-  has_key = result == 0;
-  if (has_key && !has_hooks) {
-    result = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  int result = np_hook_thread_exit();
+  if (result == 0 && !has_hooks) {
+    this_copy.rcu = np_rcu_hooks();
+    result = np_hook_fork(&this_copy);
     has_hooks = result == 0;
   }
   if (result == 0) {

@@ -1,5 +1,4 @@
-/* The library's only global state: the heaps, which fork must bring to rest, and each thread's
- * mutators, which must be detached when it exits. */
+/* The process's heaps, which fork must bring to rest. */
 #ifndef NP_API_PROCESS_H
 #define NP_API_PROCESS_H
 
@@ -7,10 +6,5 @@
 
 bool np_process_add_heap(neap_heap *heap, neap_error *error);
 void np_process_remove_heap(neap_heap *heap);
-
-/* The calling thread's, linked by next_in_thread. Some heap has been added. */
-neap_mutator *np_thread_mutators(void);
-/* Returns 0 or an errno value. */
-int np_set_thread_mutators(neap_mutator *first);
 
 #endif

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 
 static bool may_wait(const neap_mutator *mutator, const char *function, neap_error *error) {
-  np_require_running(mutator, function);
   return mutator->defer_depth == 0 ||
          np_fail(error, EDEADLK, "%s was called inside a deferral (rule 4)", function);
 }
@@ -30,8 +29,10 @@ static void *count_blocked(void *context) {
   return NULL;
 }
 
-bool neap_census(neap_mutator *mutator, void (*report)(const neap_census_entry *, void *data),
-                 void *data, neap_error *error) {
+typedef void census_report(const neap_census_entry *, void *data);
+
+static bool take_census(neap_mutator *mutator, census_report *report, void *data,
+                        neap_error *error) {
   if (!may_wait(mutator, "neap_census", error))
     return false;
   if (!report)
@@ -45,6 +46,16 @@ bool neap_census(neap_mutator *mutator, void (*report)(const neap_census_entry *
     report(&taken.entries[i], data);
   free(taken.entries);
   return true;
+}
+
+static void *census_body(const np_call *call) {
+  return (void *)(uintptr_t)take_census(np_begin_call(call, "neap_census"),
+                                        (census_report *)call->words[0], (void *)call->words[1],
+                                        (neap_error *)call->words[2]);
+}
+
+bool neap_census(neap_mutator *mutator, census_report *report, void *data, neap_error *error) {
+  return np_capture(mutator, (uintptr_t)report, (uintptr_t)data, (uintptr_t)error, 0, census_body);
 }
 
 typedef struct {
@@ -87,8 +98,7 @@ static void *write_blocked(void *context) {
   return NULL;
 }
 
-/* Out of line, or stale words in its buffer would be roots during the collection. */
-__attribute__((noinline)) static bool explain(const snapshot *failed, neap_error *error) {
+static bool explain(const snapshot *failed, neap_error *error) {
   char what[160];
   (void)snprintf(what, sizeof what, "cannot write the snapshot \"%.110s\"", failed->path);
   if (failed->result == ENOTSUP)
@@ -98,7 +108,7 @@ __attribute__((noinline)) static bool explain(const snapshot *failed, neap_error
   return np_fail_system(error, failed->result, what);
 }
 
-bool neap_snapshot_write(neap_mutator *mutator, const char *path, neap_error *error) {
+static bool write_snapshot(neap_mutator *mutator, const char *path, neap_error *error) {
   if (!may_wait(mutator, "neap_snapshot_write", error))
     return false;
   if (!path)
@@ -107,6 +117,16 @@ bool neap_snapshot_write(neap_mutator *mutator, const char *path, neap_error *er
   np_collect(mutator, NP_LEVEL_FULL, "snapshot");
   np_world_blocking(mutator, write_blocked, &wanted);
   return wanted.result == 0 || explain(&wanted, error);
+}
+
+static void *snapshot_body(const np_call *call) {
+  return (void *)(uintptr_t)write_snapshot(np_begin_call(call, "neap_snapshot_write"),
+                                           (const char *)call->words[0],
+                                           (neap_error *)call->words[1]);
+}
+
+bool neap_snapshot_write(neap_mutator *mutator, const char *path, neap_error *error) {
+  return np_capture(mutator, (uintptr_t)path, (uintptr_t)error, 0, 0, snapshot_body);
 }
 
 uint64_t neap_snapshot_id(neap_mutator *mutator, const void *object) {

@@ -6,7 +6,9 @@
 #include "audit/verifier.h"
 #include "collector/barrier.h"
 #include "runtime/api/builtin.h"
+#include "runtime/api/safepoints.h"
 #include "runtime/os/report.h"
+#include "runtime/os/sanitizer.h"
 
 static void resume(neap_mutator *mutator, np_stack_object *stack) {
   np_stack_lock(stack);
@@ -29,21 +31,19 @@ static void suspend(neap_mutator *mutator, np_stack_object *stack, const np_nati
   np_stack_unlock(stack);
 }
 
-/* The object is a root during this safepoint. */
-static void poll_holding(neap_mutator *mutator, const void *object) {
-  np_held held = {{(uintptr_t)object}, mutator->held};
-  mutator->held = &held;
-  neap_safepoint(mutator);
-  mutator->held = held.outer;
-}
-
-neap_stack *neap_stack_new(neap_mutator *mutator, size_t words) {
-  np_stack_object *stack = np_allocate_builtin(mutator, NP_VALUE_STACK_TYPE, words, NULL, NULL);
+static void *stack_new_body(const np_call *call) {
+  neap_mutator *mutator = np_begin_call(call, "neap_stack_new");
+  size_t words = call->words[0];
+  np_stack_object *stack = np_allocate_builtin(mutator, NP_VALUE_STACK_TYPE, words, 0, 0);
   if (!stack)
     return NULL;
   uint64_t *base = (uint64_t *)(stack + 1);
   stack->values = (neap_stack){base, base, base + words};
   return &stack->values;
+}
+
+neap_stack *neap_stack_new(neap_mutator *mutator, size_t words) {
+  return np_capture(mutator, words, 0, 0, 0, stack_new_body);
 }
 
 void neap_stack_resume(neap_mutator *mutator, neap_stack *stack) {
@@ -56,9 +56,7 @@ void neap_stack_resume(neap_mutator *mutator, neap_stack *stack) {
   neap_safepoint(mutator);
 }
 
-void neap_stack_suspend(neap_mutator *mutator, neap_stack *stack) {
-  np_require_running(mutator, "neap_stack_suspend");
-  neap_safepoint(mutator);
+static void suspend_values(neap_mutator *mutator, const neap_stack *stack) {
   np_stack_object **link = &mutator->value_stacks;
   while (*link && &(*link)->values != stack)
     link = &(*link)->next_resumed;
@@ -68,55 +66,75 @@ void neap_stack_suspend(neap_mutator *mutator, neap_stack *stack) {
   suspend(mutator, object, NULL);
 }
 
-neap_coroutine *neap_coroutine_new(neap_mutator *mutator, void *stack, size_t bytes, void *object,
-                                   void (*release)(void *stack, size_t bytes)) {
-  NP_REQUIRE(stack && bytes > 0, "neap_coroutine_new was given no stack");
-  neap_coroutine *coroutine = np_allocate_builtin(mutator, NP_COROUTINE_TYPE, 0, object, NULL);
+static void *stack_suspend_body(const np_call *call) {
+  neap_mutator *mutator = np_begin_call(call, "neap_stack_suspend");
+  np_poll(mutator);
+  suspend_values(mutator, (const neap_stack *)call->words[0]);
+  return NULL;
+}
+
+void neap_stack_suspend(neap_mutator *mutator, neap_stack *stack) {
+  np_require_running(mutator, "neap_stack_suspend");
+  if (neap_run_bound(mutator) == 0)
+    np_capture(mutator, (uintptr_t)stack, 0, 0, 0, stack_suspend_body);
+  else
+    suspend_values(mutator, stack);
+}
+
+static void *coroutine_new_body(const np_call *call) {
+  neap_mutator *mutator = np_begin_call(call, "neap_coroutine_new");
+  const char *low = (const char *)call->words[0];
+  size_t bytes = call->words[1];
+  NP_REQUIRE(low && bytes > 0, "neap_coroutine_new was given no stack");
+  NP_REQUIRE(mutator->heap->precise_stacks || !np_safe_stack_present(),
+             "neap_coroutine_new cannot find a coroutine's locals under -fsanitize=safe-stack: "
+             "build without it, or set precise_stacks");
+  neap_coroutine *coroutine = np_allocate_builtin(mutator, NP_COROUTINE_TYPE, 0, call->words[2], 0);
   if (!coroutine)
     return NULL;
-  const char *high = (char *)stack + bytes;
-  coroutine->stack.native = (np_native_stack){.low = stack, .high = high, .pointer = high};
-  coroutine->stack.object = (uintptr_t)object;
-  coroutine->stack.release = release;
+  coroutine->stack.native =
+      (np_native_stack){.low = low, .high = low + bytes, .pointer = low + bytes};
+  coroutine->stack.object = call->words[2];
+  coroutine->stack.release = (void (*)(void *, size_t))call->words[3];
   return coroutine;
 }
 
-typedef struct {
-  neap_mutator *mutator;
-  neap_coroutine *to;
-  void (*swap)(void *);
-  void *arg;
-} stack_switch;
+neap_coroutine *neap_coroutine_new(neap_mutator *mutator, void *stack, size_t bytes, void *object,
+                                   void (*release)(void *stack, size_t bytes)) {
+  return np_capture(mutator, (uintptr_t)stack, bytes, (uintptr_t)object, (uintptr_t)release,
+                    coroutine_new_body);
+}
 
 /* Runs below the captured frames, which therefore stay as they are until the switch back. The
  * suspended coroutine cannot die before `swap` has left it: that takes another snapshot. */
-static void *switch_captured(void *context) {
-  stack_switch request = *(stack_switch *)context;
-  neap_mutator *mutator = request.mutator;
+static void *coroutine_switch_body(const np_call *call) {
+  neap_mutator *mutator = np_begin_call(call, "neap_coroutine_switch");
+  neap_heap *heap = mutator->heap;
+  neap_coroutine *to = (neap_coroutine *)call->words[0];
+  NP_REQUIRE(!to || to->stack.native.high, "neap_coroutine_switch was given a finished coroutine");
+  np_held held = {{(uintptr_t)to}, mutator->held};
+  mutator->held = &held;
+  np_poll(mutator);
+  mutator->held = held.outer;
+
   neap_coroutine *from = mutator->coroutine;
-  np_native_stack frames = mutator->stack;
   if (!from)
-    mutator->own_stack = frames;
+    mutator->own_stack = mutator->stack;
   else
-    suspend(mutator, &from->stack, mutator->heap->precise_stacks ? NULL : &frames);
-  if (request.to)
-    resume(mutator, &request.to->stack);
-  mutator->stack = request.to ? request.to->stack.native : mutator->own_stack;
-  mutator->coroutine = request.to;
+    suspend(mutator, &from->stack, heap->precise_stacks ? NULL : &mutator->stack);
+  if (to)
+    resume(mutator, &to->stack);
+  mutator->stack = to ? to->stack.native : mutator->own_stack;
+  mutator->coroutine = to;
   np_step(NP_STEP_SWITCH_STACK);
-  request.swap(request.arg);
-  return NULL;
+  ((void (*)(void *))call->words[1])((void *)call->words[2]);
+  return neap_current(heap);
 }
 
 neap_mutator *neap_coroutine_switch(neap_mutator *mutator, neap_coroutine *to, void (*swap)(void *),
                                     void *arg) {
-  neap_heap *heap = mutator->heap;
-  np_require_running(mutator, "neap_coroutine_switch");
-  NP_REQUIRE(!to || to->stack.native.high, "neap_coroutine_switch was given a finished coroutine");
-  poll_holding(mutator, to);
-  np_native_stack_capture(&mutator->stack, switch_captured,
-                          &(stack_switch){mutator, to, swap, arg});
-  return neap_current(heap);
+  return np_capture(mutator, (uintptr_t)to, (uintptr_t)swap, (uintptr_t)arg, 0,
+                    coroutine_switch_body);
 }
 
 void neap_coroutine_finish(neap_mutator *mutator, neap_coroutine *coroutine) {

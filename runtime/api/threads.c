@@ -1,15 +1,22 @@
-/* Attaching, safepoints, blocking and deferral. */
+/* Attaching and detaching. */
 #include "runtime/api/threads.h"
 
 #include "collector/barrier.h"
 #include "collector/pacing.h"
-#include "runtime/api/process.h"
+#include "runtime/api/safepoints.h"
 #include "runtime/api/stacks.h"
 #include "runtime/os/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+static pthread_key_t mutators_key;
+static _Atomic bool has_key;
+
+neap_mutator *np_thread_mutators(void) {
+  return has_key ? pthread_getspecific(mutators_key) : NULL;
+}
 
 neap_mutator *neap_current(neap_heap *heap) {
   neap_mutator *mutator = np_thread_mutators();
@@ -38,16 +45,16 @@ static int initialise(neap_mutator *mutator, neap_heap *heap) {
   mutator->attach_depth = 1;
   mutator->next_in_thread = np_thread_mutators();
   int result = mutator->head.runs ? np_native_stack_find(&mutator->stack) : ENOMEM;
-  return result ? result : np_set_thread_mutators(mutator);
+  return result ? result : pthread_setspecific(mutators_key, mutator);
 }
 
 neap_mutator *neap_attach(neap_heap *heap) {
   neap_mutator *mutator = neap_current(heap);
   if (mutator) {
     mutator->attach_depth++;
-    if (mutator->state == NP_RUNNING)
-      neap_safepoint(mutator);
-    return mutator;
+    return mutator->state == NP_RUNNING && neap_run_bound(mutator) == 0
+               ? np_capture(mutator, 0, 0, 0, 0, np_safepoint_body)
+               : mutator;
   }
   mutator = aligned_alloc(_Alignof(neap_mutator), sizeof *mutator);
   int result = mutator ? initialise(mutator, heap) : ENOMEM;
@@ -77,7 +84,8 @@ static void leave(neap_mutator *mutator) {
   np_mutator_free(mutator);
 }
 
-void np_mutator_abandon(neap_mutator *mutator) {
+/* Detaches the calling thread's mutator, whatever it was in the middle of. */
+static void abandon(neap_mutator *mutator) {
   if (mutator->state == NP_BLOCKED)
     np_world_unblock(mutator);
   if (mutator->defer_depth > 0)
@@ -85,14 +93,25 @@ void np_mutator_abandon(neap_mutator *mutator) {
   leave(mutator);
 }
 
-void neap_detach(neap_mutator *mutator) {
-  if (mutator->attach_depth > 1 && pthread_equal(mutator->thread, pthread_self())) {
-    mutator->attach_depth--;
-    if (mutator->state == NP_RUNNING)
-      neap_safepoint(mutator);
+static void detach_at_exit(void *first) {
+  /* The host's own key destructors may still use the mutators, and run in the same rounds as this.
+   * There are only four, so one is all that can be spared for them. */
+  if (((neap_mutator *)first)->exit_rounds++ == 0 && pthread_setspecific(mutators_key, first) == 0)
     return;
+  for (neap_mutator *mutator = first, *next; mutator; mutator = next) {
+    next = mutator->next_in_thread;
+    abandon(mutator);
   }
-  np_require_running(mutator, "neap_detach");
+}
+
+int np_hook_thread_exit(void) {
+  int result = has_key ? 0 : pthread_key_create(&mutators_key, detach_at_exit);
+  has_key = result == 0;
+  return result;
+}
+
+static void *detach_body(const np_call *call) {
+  neap_mutator *mutator = np_begin_call(call, "neap_detach");
   NP_REQUIRE(mutator->defer_depth == 0, "neap_detach was called inside a deferral (rule 4)");
   np_mutator_count_runs(mutator);
   np_pace(mutator, mutator->young.blocks > 0 ? NP_BLOCK_SIZE : 0);
@@ -101,68 +120,17 @@ void neap_detach(neap_mutator *mutator) {
   while (*link != mutator)
     link = &(*link)->next_in_thread;
   *link = mutator->next_in_thread;
-  (void)np_set_thread_mutators(first); /* the key has its storage already */
+  (void)pthread_setspecific(mutators_key, first); /* the key has its storage already */
   leave(mutator);
+  return NULL;
 }
 
-static void pay_debt(neap_mutator *mutator) {
-  uint64_t owed = mutator->owed_bytes;
-  if (owed == 0 || mutator->defer_depth > 0)
+void neap_detach(neap_mutator *mutator) {
+  if (mutator->attach_depth == 1 || !pthread_equal(mutator->thread, pthread_self())) {
+    np_capture(mutator, 0, 0, 0, 0, detach_body);
     return;
-  mutator->owed_bytes = 0;
-  np_pace(mutator, owed);
-  np_pace_destructors(mutator, owed);
-  np_pace_retirement(mutator, owed);
-}
-
-void neap_safepoint_slow(neap_mutator *mutator) {
-  np_require_running(mutator, "neap_safepoint");
-  np_world_poll(mutator);
-  pay_debt(mutator);
-}
-
-void *neap_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg) {
-  if (pthread_equal(mutator->thread, pthread_self()) && mutator->state == NP_BLOCKED)
-    return call(arg);
-  np_require_running(mutator, "neap_blocking");
-  NP_REQUIRE(mutator->defer_depth == 0, "neap_blocking was called inside a deferral (rule 4)");
-  np_mutator_count_runs(mutator);
-  return np_world_blocking(mutator, call, arg);
-}
-
-void *neap_enter_slow(neap_mutator *mutator, void *(*call)(void *), void *arg) {
-  if (!pthread_equal(mutator->thread, pthread_self()) || mutator->state != NP_BLOCKED) {
-    neap_safepoint_slow(mutator);
-    return call(arg);
   }
-  np_world_unblock(mutator);
-  np_native_stack outer = mutator->stack; /* neap_blocking's frame still holds the registers */
-  np_safepoint(mutator);
-  pay_debt(mutator);
-  void *result = call(arg);
-  np_require_running(mutator, "neap_enter");
-  NP_REQUIRE(mutator->defer_depth == 0,
-             "neap_enter returned to blocking code with a deferral open (rule 4)");
-  np_mutator_count_runs(mutator);
-  mutator->stack = outer;
-  np_world_block(mutator);
-  return result;
-}
-
-void neap_defer_begin(neap_mutator *mutator) {
-  np_require_running(mutator, "neap_defer_begin");
-  if (mutator->defer_depth == 0) {
-    pay_debt(mutator);
-    np_world_defer_begin(mutator);
-  }
-  mutator->defer_depth++;
-}
-
-void neap_defer_end(neap_mutator *mutator) {
-  NP_REQUIRE(mutator->defer_depth > 0, "neap_defer_end was called with no deferral open");
-  if (--mutator->defer_depth > 0)
-    return;
-  np_world_defer_end(mutator);
-  if (mutator->owed_bytes > 0)
-    np_world_arm(mutator);
+  mutator->attach_depth--;
+  if (mutator->state == NP_RUNNING)
+    neap_safepoint(mutator);
 }

@@ -4,11 +4,16 @@
 #include "runtime/heap/objects.h"
 #include "runtime/os/sanitizer.h"
 
-neap_weak *neap_weak_new(neap_mutator *mutator, void *target) {
-  neap_weak *weak = np_allocate_builtin(mutator, NP_WEAK_TYPE, 0, target, NULL);
+static void *weak_new_body(const np_call *call) {
+  neap_weak *weak =
+      np_allocate_builtin(np_begin_call(call, "neap_weak_new"), NP_WEAK_TYPE, 0, call->words[0], 0);
   if (weak)
-    weak->target = (uintptr_t)target;
+    weak->target = call->words[0];
   return weak;
+}
+
+neap_weak *neap_weak_new(neap_mutator *mutator, void *target) {
+  return np_capture(mutator, (uintptr_t)target, 0, 0, 0, weak_new_body);
 }
 
 void *neap_weak_load(neap_mutator *mutator, const void *slot) {
@@ -25,13 +30,19 @@ bool neap_weak_cleared(const void *slot) {
   return np_slot_read(slot) == 0;
 }
 
-neap_ephemeron *neap_ephemeron_new(neap_mutator *mutator, void *key, void *value) {
-  neap_ephemeron *ephemeron = np_allocate_builtin(mutator, NP_EPHEMERON_TYPE, 0, key, value);
+static void *ephemeron_new_body(const np_call *call) {
+  neap_ephemeron *ephemeron =
+      np_allocate_builtin(np_begin_call(call, "neap_ephemeron_new"), NP_EPHEMERON_TYPE, 0,
+                          call->words[0], call->words[1]);
   if (ephemeron) {
-    ephemeron->key = (uintptr_t)key;
-    ephemeron->value = (uintptr_t)value;
+    ephemeron->key = call->words[0];
+    ephemeron->value = call->words[1];
   }
   return ephemeron;
+}
+
+neap_ephemeron *neap_ephemeron_new(neap_mutator *mutator, void *key, void *value) {
+  return np_capture(mutator, (uintptr_t)key, (uintptr_t)value, 0, 0, ephemeron_new_body);
 }
 
 void *neap_ephemeron_key(neap_mutator *mutator, neap_ephemeron *ephemeron) {

@@ -2,6 +2,7 @@
 #ifndef NP_HEAP_HEAP_H
 #define NP_HEAP_HEAP_H
 
+#include "runtime/heap/allowance.h"
 #include "runtime/heap/counters.h"
 #include "runtime/heap/directory.h"
 #include "runtime/heap/observers.h"
@@ -25,6 +26,7 @@ struct neap_heap {
   bool marking[NP_SCOPES]; /* overwritten references must be logged for that scope */
 
   np_options options;
+  np_allowance allowance;
   np_counters counters;
   _Alignas(NP_CACHE_LINE) np_world world;
   _Alignas(NP_CACHE_LINE) _Atomic(np_directory *) with_empties; /* a stack; see np_directory_list */
@@ -40,5 +42,9 @@ struct neap_heap {
 
   neap_heap *next; /* in the process. Under the registry's lock */
 };
+
+static inline uint64_t np_heap_limit(const neap_heap *heap) {
+  return NP_GET(heap->allowance.limit);
+}
 
 #endif

@@ -14,6 +14,13 @@ void np_require_running(const neap_mutator *mutator, const char *function) {
              function);
 }
 
+neap_mutator *np_begin_call(const np_call *call, const char *function) {
+  neap_mutator *mutator = call->owner;
+  np_require_running(mutator, function);
+  np_native_stack_set_call(&mutator->stack, call);
+  return mutator;
+}
+
 void np_mutator_count(neap_mutator *mutator) {
   np_counters *counters = &mutator->heap->counters;
   if (np_fault(NP_FAULT_PLAIN_COUNTER))

@@ -41,6 +41,10 @@ struct neap_mutator {
   size_t run_count;
   bool holdout;         /* a pause gave up on it, and it has not been to a safepoint since */
   uint64_t cpu_time_ns; /* at the reducer's last look */
+  /* While a fork waits for it: its time at the last check, and for how many that has stood still.
+   */
+  uint64_t checked_cpu_ns;
+  unsigned motionless_checks;
   neap_mutator *next;
 
   _Atomic bool deferring; /* defer_depth > 0, for other threads to read */
@@ -69,6 +73,10 @@ struct neap_mutator {
 
 /* Aborts unless the calling thread owns the mutator and is not inside neap_blocking. */
 void np_require_running(const neap_mutator *mutator, const char *function);
+
+/* The start of a public function's body (see runtime/os/capture.h), whose owner is the mutator.
+ * Makes the same check, and notes where the program's frames end, which every safepoint needs. */
+neap_mutator *np_begin_call(const np_call *call, const char *function);
 
 /* Adds what has been allocated from the run to uncounted_bytes. */
 static inline void np_run_count(neap_mutator *mutator, const neap_run *run, np_block *block) {

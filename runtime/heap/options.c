@@ -148,7 +148,7 @@ static bool parse_topics(span text, unsigned *topics) {
 static bool parse_path(span text, char *path) {
   if (text.length == 0 || text.length >= NP_MAX_PATH)
     return false;
-  size_t length = is(text, "none") || is(text, "off") ? 0 : text.length;
+  size_t length = is(text, "none") || is_off(text) ? 0 : text.length;
   memcpy(path, text.start, length);
   path[length] = '\0';
   return true;

@@ -11,7 +11,7 @@ typedef struct {
   bool concurrent, generational, continuous, verify, return_blocks, reducer, memory_saver;
   bool rcu_fork_hooks;
   uint64_t collect_every, retain_blocks;
-  uint64_t heap_limit;       /* bytes; 0 until the default is worked out */
+  uint64_t heap_limit;       /* bytes; 0 to follow the container */
   uint64_t heap_growth;      /* percent of live data; 0 for the default */
   uint64_t markers;          /* threads, the collector's included; 0 for the default */
   uint64_t mark_stack_limit; /* bytes; 0 for the default */

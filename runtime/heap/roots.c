@@ -65,7 +65,7 @@ static void visit_batch(void *visitor, const uint64_t *words, size_t count) {
 }
 
 void np_visit_native_stack(neap_visitor *visitor, const np_native_stack *stack) {
-  NP_REQUIRE(stack->pointer >= stack->low && stack->pointer <= stack->high,
+  NP_REQUIRE(np_native_stack_is_whole(stack),
              "a thread reached a safepoint on a stack that the heap does not know: switch stacks "
              "with neap_coroutine_switch");
   np_native_stack_scan(stack, visit_batch, visitor);

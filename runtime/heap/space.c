@@ -2,6 +2,7 @@
 
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
+#include "runtime/os/sanitizer.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,54 +13,103 @@
 /* Tables start on a page, whatever its size. */
 #define TABLE_ALIGNMENT (64 * NP_KIB)
 
-static void *carve(uintptr_t *next, size_t bytes) {
-  uintptr_t table = *next;
-  *next += np_round_up(bytes, TABLE_ALIGNMENT);
-  return (void *)table;
+/* Tables are opened for this many blocks more at a time, or for a quarter more. */
+enum { LEAST_EXTENSION = 512 };
+
+static void *carve(np_space *space, size_t bytes) {
+  uintptr_t start = space->spare;
+  space->spare += np_round_up(bytes, TABLE_ALIGNMENT);
+  return (void *)start;
 }
 
-/* Lays the space out from `start`, and returns its end. */
-static uintptr_t lay_out(np_space *space, uintptr_t start) {
-  size_t count = space->block_count;
-  uintptr_t next = np_round_up(start, NP_HUGE_PAGE);
-  space->base = carve(&next, space->size);
-  space->blocks = carve(&next, count * sizeof(np_block));
-  space->allocated = carve(&next, count * BITMAP_BYTES);
-  space->doomed = carve(&next, count * BITMAP_BYTES);
+static size_t table_bytes(const np_table *table, size_t blocks) {
+  return np_round_up(blocks * table->bits_per_block / 8, TABLE_ALIGNMENT);
+}
+
+void *np_space_add_table(np_space *space, size_t bits_per_block) {
+  NP_REQUIRE(space->table_count < NP_MOST_TABLES, "there are too many side tables");
+  np_table *table = &space->tables[space->table_count++];
+  table->bits_per_block = bits_per_block;
+  table->start = carve(space, table_bytes(table, space->block_count));
+  return table->start;
+}
+
+/* Lays the space out from `start`. The small tables stand together: in a small reservation they are
+ * open in full, and the kernel then counts them as one mapping. */
+static void lay_out(np_space *space, uintptr_t start) {
+  space->table_count = 0;
+  space->spare = np_round_up(start, NP_HUGE_PAGE);
+  space->base = carve(space, space->size);
+  space->taken_blocks = np_space_add_table(space, 1);
+  space->resident_blocks = np_space_add_table(space, 1);
+  space->open_blocks = np_space_add_table(space, 1);
   for (size_t i = 0; i < 2; i++) {
-    space->white[i] = carve(&next, count * BITMAP_BYTES);
-    space->condemned[i] = carve(&next, count);
-    space->overflowed[i] = carve(&next, count);
-    space->cards[i] = carve(&next, count * NP_CARDS_PER_BLOCK);
-    space->has_dirty_cards[i] = carve(&next, count);
+    space->condemned[i] = np_space_add_table(space, 8);
+    space->overflowed[i] = np_space_add_table(space, 8);
+    space->has_dirty_cards[i] = np_space_add_table(space, 8);
   }
-  space->taken_blocks = carve(&next, count / 8);
-  space->resident_blocks = carve(&next, count / 8);
+  space->pins = np_space_add_table(space, 8 * sizeof *space->pins);
+  space->blocks = np_space_add_table(space, 8 * sizeof(np_block));
+  space->allocated = np_space_add_table(space, 8 * BITMAP_BYTES);
+  space->doomed = np_space_add_table(space, 8 * BITMAP_BYTES);
+  for (size_t i = 0; i < 2; i++) {
+    space->white[i] = np_space_add_table(space, 8 * BITMAP_BYTES);
+    space->cards[i] = np_space_add_table(space, 8 * NP_CARDS_PER_BLOCK);
+  }
   space->work_arena_size = space->size / 16;
-  space->work_arena = carve(&next, space->work_arena_size);
-  return next;
+  space->work_arena = carve(space, space->work_arena_size);
 }
 
-bool np_space_reserve(np_space *space, size_t bytes, const neap_config *config, neap_error *error) {
-  for (bytes = np_max(bytes, SMALLEST_SPACE); bytes >= SMALLEST_SPACE; bytes /= 2) {
-    space->size = np_round_up(bytes, NP_HUGE_PAGE);
-    space->block_count = np_block_of(space->size);
-    space->mapping_size = lay_out(space, 0) + NP_HUGE_PAGE;
-    space->mapping = np_map(space->mapping_size);
-    if (!space->mapping)
-      continue;
-    lay_out(space, (uintptr_t)space->mapping);
-    space->decoder = (np_decoder){config->tag_mask, config->tag_value,
-                                  config->address_mask ? config->address_mask : UINT64_MAX,
-                                  (uintptr_t)space->base, space->size};
-    /* The kernel rejoins the pieces of a mapping only if it had pages before np_populate cut it. */
-    *(volatile uint64_t *)space->taken_blocks = 0;
-    return true;
+static bool try_to_reserve(np_space *space, size_t bytes, size_t extra_bits) {
+  space->size = np_round_up(bytes, NP_HUGE_PAGE);
+  space->block_count = np_block_of(space->size);
+  lay_out(space, 0);
+  space->mapping_size = space->spare + NP_HUGE_PAGE + space->block_count * extra_bits / 8 +
+                        (NP_MOST_TABLES - space->table_count) * TABLE_ALIGNMENT;
+  space->mapping = np_reserve(space->mapping_size);
+  return space->mapping != NULL;
+}
+
+bool np_space_reserve(np_space *space, size_t bytes, size_t extra_bits, const neap_config *config,
+                      neap_error *error) {
+  bytes = np_max(bytes, SMALLEST_SPACE);
+  /* A refusal means that some limit is near, and the host's own mappings count against it too. */
+  for (bool refused = false;; bytes /= 2) {
+    bool smallest = bytes / 2 < SMALLEST_SPACE;
+    bool reserved = try_to_reserve(space, bytes, extra_bits);
+    if (reserved && (!refused || smallest))
+      break;
+    if (smallest)
+      return np_fail_system(error, errno, "cannot map address space for the heap");
+    np_unmap(space->mapping, space->mapping_size);
+    refused = !reserved;
   }
-  return np_fail_system(error, errno, "cannot map address space for the heap");
+  lay_out(space, (uintptr_t)space->mapping);
+  space->decoder = (np_decoder){config->tag_mask, config->tag_value,
+                                config->address_mask ? config->address_mask : UINT64_MAX,
+                                (uintptr_t)space->base, 0};
+  np_lsan_add_root(space->base, space->size);
+  return true;
+}
+
+bool np_space_extend(np_space *space, size_t end) {
+  size_t blocks = np_block_of(np_extent(&space->decoder));
+  if (end <= blocks)
+    return true;
+  end = np_min(np_round_up(np_max(end, blocks + blocks / 4), LEAST_EXTENSION), space->block_count);
+  for (const np_table *table = space->tables; table < space->tables + space->table_count; table++) {
+    size_t open = table_bytes(table, blocks);
+    size_t more = table_bytes(table, end) - open;
+    if (more > 0 && !np_open_pages(table->start + open, more))
+      return false;
+  }
+  __atomic_store_n(&space->decoder.extent, end * NP_BLOCK_SIZE, __ATOMIC_RELAXED);
+  return true;
 }
 
 void np_space_unmap(np_space *space) {
+  if (space->mapping)
+    np_lsan_remove_root(space->base, space->size);
   np_unmap(space->mapping, space->mapping_size);
 }
 

@@ -1,6 +1,6 @@
 /* The heap's one reservation: the blocks, and the side tables that are found from them by shifting.
- * It is never split, so the mapping count stays flat. Inside the library an address in the heap is
- * kept as an offset, which a conservative scan of our own frames cannot mistake for a reference. */
+ * It starts closed, and is opened as the heap grows: the blocks by the pool, and the tables here,
+ * up to the *extent*. Inside the library an address in the heap is kept as an offset. */
 #ifndef NP_HEAP_SPACE_H
 #define NP_HEAP_SPACE_H
 
@@ -19,16 +19,35 @@ enum { NP_NOT_CONDEMNED, NP_CONDEMNED, NP_CONDEMNED_TAIL };
 typedef struct {
   uint64_t tag_mask, tag_value, address_mask;
   uintptr_t base;
-  size_t size;
+  /* In bytes: no block from here on has been used, and the tables end here. It only grows, under
+   * the pool's lock, and is read with np_extent. */
+  size_t extent;
 } np_decoder;
+
+static inline size_t np_extent(const np_decoder *decoder) {
+  return __atomic_load_n(&decoder->extent, __ATOMIC_RELAXED);
+}
+
+/* Not below the extent if the word points outside the heap. */
+static inline size_t np_word_offset(const np_decoder *decoder, uint64_t word) {
+  if ((word & decoder->tag_mask) == decoder->tag_value)
+    word &= decoder->address_mask;
+  return word - decoder->base;
+}
 
 /* False if the word points outside the heap. */
 static inline bool np_decode(const np_decoder *decoder, uint64_t word, size_t *offset) {
-  if ((word & decoder->tag_mask) == decoder->tag_value)
-    word &= decoder->address_mask;
-  *offset = word - decoder->base;
-  return *offset < decoder->size;
+  *offset = np_word_offset(decoder, word);
+  return *offset < np_extent(decoder);
 }
+
+/* Address space with so many bits for each block. */
+typedef struct {
+  char *start;
+  size_t bits_per_block;
+} np_table;
+
+enum { NP_MOST_TABLES = 24 };
 
 typedef struct {
   char *base;
@@ -52,16 +71,28 @@ typedef struct {
   uint8_t *cards[2];
   uint8_t *has_dirty_cards[2]; /* a byte for each block */
 
-  uint64_t *taken_blocks, *resident_blocks; /* a bit for each block: the pool's */
-  char *work_arena;                         /* for mark stacks and barrier logs */
+  _Atomic uint32_t *pins; /* for each block: see sweeper/readers.h */
+
+  uint64_t *taken_blocks, *resident_blocks, *open_blocks; /* a bit for each block: the pool's */
+  char *work_arena; /* for mark stacks and barrier logs, which open it as they need */
   size_t work_arena_size;
 
+  np_table tables[NP_MOST_TABLES];
+  size_t table_count;
+  uintptr_t spare; /* where the next table goes */
   void *mapping;
   size_t mapping_size;
 } np_space;
 
-/* Reserves room for about `bytes` of blocks, or for as much as the system allows. */
-bool np_space_reserve(np_space *space, size_t bytes, const neap_config *config, neap_error *error);
+/* Reserves room for about `bytes` of blocks, or for half as much as the system allows. With
+ * `extra_bits` for each block there is also room for np_space_add_table. */
+bool np_space_reserve(np_space *space, size_t bytes, size_t extra_bits, const neap_config *config,
+                      neap_error *error);
+/* Before the first np_space_extend: carves a table out of the extra room. */
+void *np_space_add_table(np_space *space, size_t bits_per_block);
+/* With the pool's lock held: moves the extent to at least that block. False if the kernel refuses.
+ */
+bool np_space_extend(np_space *space, size_t end);
 void np_space_unmap(np_space *space);
 /* Releases what the side tables hold for a run of free blocks that only the caller can take. */
 void np_space_release_tables(const np_space *space, np_block_index first, size_t count);

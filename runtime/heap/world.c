@@ -3,7 +3,6 @@
 #include "runtime/heap/heap.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
-#include "runtime/os/limits.h"
 #include "runtime/os/report.h"
 
 #include <string.h>
@@ -12,13 +11,17 @@
 #define MOST_PATIENCE (2 * NP_SECOND)
 #define COMPLAINT_AFTER (3 * NP_SECOND)
 
+enum { CHECKS_TO_DEADLOCK = 4 };
+
 void np_world_init(np_world *world) {
   np_mutex_init(&world->lock);
   np_condition_init(&world->resumed);
   np_condition_init(&world->conducted);
-  world->cpu_count = np_cpu_count();
   NP_SET(world->busy_cpu, -1);
-  world->spin_ns = world->cpu_count > 1 ? 20 * NP_MICROSECOND : 0;
+}
+
+uint64_t np_world_spin_ns(const neap_heap *heap) {
+  return NP_GET(heap->allowance.processors) > 1 ? 20 * NP_MICROSECOND : 0;
 }
 
 static void disarm(neap_mutator *mutator) {
@@ -32,7 +35,7 @@ static void arm_all(const np_world *world) {
 }
 
 static bool anyone_defers(const np_world *world) {
-  /* Sequentially consistent with np_world_defer_begin: it sees `wanted`, or this sees it defer. */
+  /* Sequentially consistent with np_world_try_defer: it sees `wanted`, or this sees it defer. */
   for (const neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
     if (atomic_load(&mutator->deferring))
       return true;
@@ -160,7 +163,7 @@ static void sit_out(neap_heap *heap) {
   np_world *world = &heap->world;
   uint64_t seen = NP_GET(world->attempts_ended);
   np_unlock(&world->lock);
-  np_spin_while(&world->attempts_ended, seen, world->spin_ns);
+  np_spin_while(&world->attempts_ended, seen, np_world_spin_ns(heap));
   np_lock(&world->lock);
   while (world->stopping) {
     uint64_t deadline = world->frozen ? NP_NEVER : world->stop_request_ns + world->patience_ns;
@@ -178,16 +181,25 @@ static void start_running(np_world *world, neap_mutator *mutator) {
   world->running++;
   world->stirred = true;
   NP_SET(world->busy_cpu,
-         world->running + world->parked < world->cpu_count ? np_current_cpu() : -1);
+         world->running + world->parked < NP_GET(mutator->heap->allowance.processors)
+             ? np_current_cpu()
+             : -1);
   if (NP_GET(world->wanted))
     np_world_arm(mutator);
   else
     disarm(mutator);
 }
 
+static void require_captured(const neap_mutator *mutator) {
+  const np_call *call = (const void *)mutator->stack.pointer;
+  NP_REQUIRE(mutator->stack.pointer != mutator->stack.high && call->owner == mutator,
+             "a safepoint was reached without np_begin_call");
+}
+
 static void park(neap_mutator *mutator, bool about_to_defer) {
   neap_heap *heap = mutator->heap;
   np_world *world = &heap->world;
+  require_captured(mutator);
   np_step(NP_STEP_POLL);
   np_lock(&world->lock);
   if (mutator->defer_depth > 0 || !show_up(world, mutator, about_to_defer)) {
@@ -211,18 +223,8 @@ static void park(neap_mutator *mutator, bool about_to_defer) {
   np_emit_stall(heap, NEAP_EVENT_STALL, "pause", start_ns);
 }
 
-static void *park_at_poll(void *mutator) {
-  park(mutator, false);
-  return NULL;
-}
-
-static void *park_before_deferring(void *mutator) {
-  park(mutator, true);
-  return NULL;
-}
-
 void np_world_poll(neap_mutator *mutator) {
-  np_native_stack_capture(&mutator->stack, park_at_poll, mutator);
+  park(mutator, false);
 }
 
 /* With the lock held. Unlocks. */
@@ -264,23 +266,12 @@ void np_world_unblock(neap_mutator *mutator) {
     np_emit_stall(heap, NEAP_EVENT_STALL, "pause", stalled_ns);
 }
 
-typedef struct {
-  neap_mutator *mutator;
-  void *(*call)(void *);
-  void *arg;
-} blocking_call;
-
-static void *call_blocked(void *context) {
-  const blocking_call *blocked = context;
-  np_world_block(blocked->mutator);
-  void *result = blocked->call(blocked->arg);
-  np_world_unblock(blocked->mutator);
-  return result;
-}
-
 void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg) {
-  return np_native_stack_capture(&mutator->stack, call_blocked,
-                                 &(blocking_call){mutator, call, arg});
+  require_captured(mutator);
+  np_world_block(mutator);
+  void *result = call(arg);
+  np_world_unblock(mutator);
+  return result;
 }
 
 void np_world_join(neap_mutator *mutator) {
@@ -304,12 +295,18 @@ void np_world_leave(neap_mutator *mutator, np_block_list *young) {
   stop_running(mutator);
 }
 
-void np_world_defer_begin(neap_mutator *mutator) {
+bool np_world_try_defer(neap_mutator *mutator) {
   atomic_store(&mutator->deferring, true);
   if (!atomic_load(&mutator->heap->world.wanted))
-    return;
+    return true;
   NP_SET(mutator->deferring, false);
-  np_native_stack_capture(&mutator->stack, park_before_deferring, mutator);
+  return false;
+}
+
+void np_world_defer_begin(neap_mutator *mutator) {
+  if (np_world_try_defer(mutator))
+    return;
+  park(mutator, true);
   atomic_store(&mutator->deferring, true);
 }
 
@@ -358,7 +355,7 @@ void np_world_post(neap_heap *heap, const np_pause *pause) {
 uint64_t np_world_pause(neap_heap *heap, const np_pause *pause) {
   np_world *world = &heap->world;
   uint64_t ended = post(heap, pause);
-  np_spin_while(&world->pauses_ended, ended, world->spin_ns);
+  np_spin_while(&world->pauses_ended, ended, np_world_spin_ns(heap));
   np_lock(&world->lock);
   while (NP_GET(world->pauses_ended) == ended && !world->frozen)
     if (!np_wait(&world->conducted, &world->lock, np_now() + NP_SECOND)) {
@@ -371,9 +368,30 @@ uint64_t np_world_pause(neap_heap *heap, const np_pause *pause) {
   return length;
 }
 
+/* A second thread that forks sleeps on glibc's lock before any handler can mark it as blocked. Its
+ * registers are out of reach, so the world cannot stop, and a handler cannot make its fork fail.
+ * Checks are counted and not timed, since the whole process may have been suspended. */
+static void check_for_second_fork(np_world *world) {
+  if (!NP_GET(world->forks_are_locked_out) || np_now() < world->deadlock_check_ns)
+    return;
+  world->deadlock_check_ns = np_now() + NP_SECOND / 4 * 3;
+  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next) {
+    uint64_t cpu_ns = mutator->state == NP_RUNNING ? np_thread_cpu_time(mutator->thread) : 0;
+    bool motionless = cpu_ns != 0 && cpu_ns == mutator->checked_cpu_ns;
+    mutator->motionless_checks = motionless ? mutator->motionless_checks + 1 : 0;
+    mutator->checked_cpu_ns = cpu_ns;
+    NP_REQUIRE(mutator->motionless_checks < CHECKS_TO_DEADLOCK,
+               "deadlock: fork is waiting for thread %d, which is asleep outside neap_blocking. "
+               "Before glibc 2.36 that happens when two attached threads fork at once: call fork "
+               "inside neap_blocking",
+               mutator->thread_id);
+  }
+}
+
 void np_world_complain(neap_heap *heap) {
   np_world *world = &heap->world;
   np_lock(&world->lock);
+  check_for_second_fork(world);
   uint64_t waited = np_now() - world->posted_ns;
   if (NP_GET(world->wanted) && !world->complained && waited >= COMPLAINT_AFTER)
     for (const neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next) {

@@ -40,11 +40,12 @@ typedef struct {
   bool stopping;           /* an attempt is under way: threads are parked */
   bool frozen;             /* a pause with no action has begun */
   bool complained;
+  /* A fork is waiting for this heap, and glibc makes any other fork wait for that one. */
+  _Atomic bool forks_are_locked_out;
+  uint64_t deadlock_check_ns;
   uint64_t posted_ns, stop_request_ns, patience_ns, last_pause_ns;
   _Atomic uint64_t attempts_ended, pauses_ended;
   _Atomic pthread_t conductor; /* 0 outside a pause */
-  uint64_t spin_ns;            /* constant */
-  unsigned cpu_count;          /* constant */
   _Atomic int busy_cpu; /* where a mutator last ran, if there was a processor to spare; else -1 */
 
   /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
@@ -55,6 +56,8 @@ typedef struct {
 } np_world;
 
 void np_world_init(np_world *world);
+/* How long to spin for another thread before sleeping: not at all with one processor. */
+uint64_t np_world_spin_ns(const neap_heap *heap);
 
 /* ---- For whoever runs the cycle: one pause at a time ---- */
 
@@ -89,20 +92,21 @@ void np_world_join(neap_mutator *mutator);
 /* Removes a mutator that is running, whose runs are closed and whose logs are flushed. */
 void np_world_leave(neap_mutator *mutator, np_block_list *young);
 
-/* The safepoint itself, for a running mutator. */
+/* The safepoint itself, for a running mutator. Like each call below that can stop the thread, it
+ * must come inside a public function that has called np_begin_call. */
 void np_world_poll(neap_mutator *mutator);
 static inline void np_safepoint(neap_mutator *mutator) {
   if (neap_run_bound(mutator) == 0)
     np_world_poll(mutator);
 }
 
-/* The caller's stack must stay captured from block to unblock. */
 void np_world_block(neap_mutator *mutator);
 void np_world_unblock(neap_mutator *mutator);
-/* Captures the stack, and runs `call` blocked. */
+/* Runs `call` blocked. */
 void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg);
 
-/* The outermost deferral. */
+/* The outermost deferral. The first is no safepoint, and fails if one is needed. */
+bool np_world_try_defer(neap_mutator *mutator);
 void np_world_defer_begin(neap_mutator *mutator);
 void np_world_defer_end(neap_mutator *mutator);
 

@@ -7,12 +7,10 @@
 #define NP_UNLIMITED UINT64_MAX
 
 uint64_t np_physical_memory(void);
-/* ulimit -v, in bytes. */
+/* ulimit -v and ulimit -d, in bytes. */
 uint64_t np_address_space_limit(void);
+uint64_t np_data_limit(void);
+/* The processors that the calling thread may run on. */
 unsigned np_cpu_count(void);
-
-/* The tightest memory limit of the cgroups that enclose the process, v1 or v2. `root` is prefixed
- * to every path: "" for the real tree. */
-uint64_t np_cgroup_memory_limit(const char *root);
 
 #endif

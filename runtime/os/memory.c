@@ -5,24 +5,65 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef MADV_COLD
+#define MADV_COLD 20
+#endif
+
+enum { DONTNEED_LOCKED = 24 }; /* glibc names it only from 2.36 on */
+
 size_t np_page_size(void) {
   return (size_t)getpagesize();
 }
 
-void *np_map(size_t bytes) {
-  void *start =
-      mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+void *np_reserve(size_t bytes) {
+  void *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED)
     return NULL;
-  /* Left to itself the kernel would bloat a sparse heap, and refill the pages that were released.
-   */
+  /* Left to itself the kernel would bloat a sparse heap, and refill pages that were released. */
   (void)madvise(start, bytes, MADV_NOHUGEPAGE);
+  (void)madvise(start, bytes, MADV_DONTDUMP);
   return start;
+}
+
+bool np_open_pages(void *start, size_t bytes) {
+  if (mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0)
+    return false;
+  (void)madvise(start, bytes, MADV_DODUMP);
+  return true;
+}
+
+void np_close_pages(void *start, size_t bytes) {
+  if (mprotect(start, bytes, PROT_NONE) == 0)
+    (void)madvise(start, bytes, MADV_DONTDUMP);
+}
+
+void *np_map(size_t bytes) {
+  void *start = np_reserve(bytes);
+  if (!start || np_open_pages(start, bytes))
+    return start;
+  np_unmap(start, bytes);
+  return NULL;
 }
 
 void np_unmap(void *start, size_t bytes) {
   if (start)
     munmap(start, bytes);
+}
+
+bool np_is_mapped(const void *start, size_t bytes) {
+  size_t lead = (uintptr_t)start % np_page_size();
+  return madvise((void *)((uintptr_t)start - lead), lead + bytes, MADV_NORMAL) == 0;
+}
+
+/* The kernel keeps all of a huge page while any of it is mapped, though RSS falls. Calling a part
+ * of one cold splits it. That must come first, while the page is still mapped whole. */
+static void split_huge_pages_at_ends(char *first, size_t bytes) {
+  size_t page = np_page_size();
+  size_t lead = (uintptr_t)first % NP_HUGE_PAGE;
+  if (lead != 0)
+    (void)madvise(first, page, MADV_COLD);
+  if ((lead + bytes) % NP_HUGE_PAGE != 0 && (lead == 0 || lead + bytes > NP_HUGE_PAGE))
+    (void)madvise(first + bytes - page, page, MADV_COLD);
 }
 
 bool np_release_pages(void *start, size_t bytes) {
@@ -32,7 +73,9 @@ bool np_release_pages(void *start, size_t bytes) {
     return true;
   char *first = (char *)start + lead;
   size_t whole = (bytes - lead) / page * page;
-  return madvise(first, whole, MADV_DONTNEED) == 0;
+  split_huge_pages_at_ends(first, whole);
+  /* A lock on a dead object protects nothing. The range stays locked for whatever is put there. */
+  return madvise(first, whole, MADV_DONTNEED) == 0 || madvise(first, whole, DONTNEED_LOCKED) == 0;
 }
 
 bool np_release_and_zero(void *start, size_t bytes) {

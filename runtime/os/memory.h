@@ -12,13 +12,22 @@
 
 size_t np_page_size(void);
 
-/* Zeroed memory that costs nothing until it is touched, and then a small page at a time. NULL, with
- * errno set, on failure. */
+/* Address space that cannot be touched yet. It is not dumped with a core, faulted in by mlockall or
+ * counted by ulimit -d. NULL, with errno set, on failure. */
+void *np_reserve(size_t bytes);
+/* Makes whole pages of a reservation usable. They read as zeros and cost nothing until they are
+ * touched, and then a small page at a time. False, with errno set, if the kernel refuses. */
+bool np_open_pages(void *start, size_t bytes);
+/* Undoes that, for pages that have been released. They may stay open if the kernel refuses. */
+void np_close_pages(void *start, size_t bytes);
+/* Reserves and opens. */
 void *np_map(size_t bytes);
 void np_unmap(void *start, size_t bytes);
+/* Whether the range has no hole. It may be anybody's. */
+bool np_is_mapped(const void *start, size_t bytes);
 
-/* Gives back the whole pages inside a range of np_map's, which then read as zeros. Nobody may be
- * writing to them. False if the kernel refuses, as it does for locked memory. */
+/* Gives back the whole pages inside an open range, which then read as zeros. Nobody may be writing
+ * to them. False if the kernel refuses, as it does for locked memory before Linux 5.18. */
 bool np_release_pages(void *start, size_t bytes);
 
 /* The same, and zeroes what the range holds of the pages at its ends. */

@@ -3,14 +3,23 @@
 #ifndef NP_OS_RCU_H
 #define NP_OS_RCU_H
 
+#include <stdbool.h>
+
 void np_rcu_read_begin(void);
 void np_rcu_read_end(void);
 /* Returns once every read section that was open at the call has ended. */
 void np_rcu_grace_period(void);
 
-/* Once for each fork: they take locks that are not recursive. */
-void np_rcu_before_fork(void);
-void np_rcu_after_fork_parent(void);
-void np_rcu_after_fork_child(void);
+/* Returns whether the calling thread is inside a read section, which can only be the host's. If it
+ * ever is, a grace period may be waiting for a thread that is waiting for the library. */
+bool np_rcu_note_caller(void);
+bool np_rcu_may_wait_for_us(void);
+
+/* liburcu's own functions. Call each once for each fork: they take locks that are not recursive. */
+typedef struct {
+  void (*before)(void), (*in_parent)(void), (*in_child)(void);
+} np_rcu_fork_hooks;
+
+np_rcu_fork_hooks np_rcu_hooks(void);
 
 #endif

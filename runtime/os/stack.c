@@ -1,8 +1,10 @@
 #include "runtime/os/stack.h"
 
+#include "runtime/os/memory.h"
 #include "runtime/os/sanitizer.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 enum { BATCH_WORDS = 64 };
 
@@ -20,25 +22,23 @@ int np_native_stack_find(np_native_stack *stack) {
     pthread_attr_destroy(&attributes);
     found.low = low;
     found.high = found.pointer = found.low + size;
+    found.grows = gettid() == getpid();
   }
   *stack = found;
   return 0;
 }
 
-__attribute__((noinline)) static const char *address_below_caller(void) {
-  const char *frame = __builtin_frame_address(0);
-  __asm__ volatile("" : "+r"(frame)); /* hides from the compiler that the frame is about to die */
-  return frame;
+void np_native_stack_set_call(np_native_stack *stack, const np_call *call) {
+  stack->pointer = (const char *)call;
+  stack->fake_frames = np_asan_fake_stack();
+  np_unsafe_stack(&stack->unsafe_pointer, &stack->unsafe_high);
 }
 
-__attribute__((noinline)) void *np_native_stack_capture(np_native_stack *stack,
-                                                        void *(*call)(void *), void *arg) {
-  __builtin_unwind_init(); /* setjmp would hide the frame pointer's register */
-  stack->pointer = address_below_caller();
-  stack->fake_frames = np_asan_fake_stack();
-  void *result = call(arg);
-  __asm__ volatile("" : "+r"(result) : : "memory"); /* a tail call would pop the registers */
-  return result;
+bool np_native_stack_is_whole(const np_native_stack *stack) {
+  if (stack->pointer >= stack->low)
+    return stack->pointer <= stack->high;
+  /* The kernel keeps a gap below the main stack, so nothing else is mapped all the way up to it. */
+  return stack->grows && np_is_mapped(stack->pointer, (size_t)(stack->high - stack->pointer));
 }
 
 /* A stack has ASan's red zones in it, and a blocked thread may be writing to its buffers. */
@@ -48,35 +48,41 @@ copy_words(uint64_t *to, const volatile uint64_t *from, size_t count) {
     to[i] = from[i];
 }
 
-static size_t copy_batch(uint64_t *batch, const char *from, const char *high) {
+typedef struct {
+  void (*visit)(void *context, const uint64_t *words, size_t count);
+  void *context;
+} scan;
+
+static size_t visit_batch(const scan *job, uint64_t *batch, const char *from, const char *high) {
   size_t count = (size_t)(high - from) / sizeof *batch;
   if (count > BATCH_WORDS)
     count = BATCH_WORDS;
   copy_words(batch, (const void *)from, count);
+  np_valgrind_define(batch, count * sizeof *batch);
+  job->visit(job->context, batch, count);
   return count;
 }
 
-static void scan_fake_frame(void *fake_frames, uint64_t word,
-                            void (*visit)(void *, const uint64_t *, size_t), void *context) {
-  void *low;
-  void *high;
-  if (!np_asan_fake_frame(fake_frames, (void *)(uintptr_t)word, &low, &high))
-    return;
+static void scan_range(const scan *job, const char *low, const char *high) {
   uint64_t batch[BATCH_WORDS];
-  size_t count;
-  for (const char *at = low; (count = copy_batch(batch, at, high)) > 0; at += count * 8)
-    visit(context, batch, count);
+  for (const char *at = low; high - at >= 8;)
+    at += 8 * visit_batch(job, batch, at, high);
 }
 
 void np_native_stack_scan(const np_native_stack *stack,
                           void (*visit)(void *context, const uint64_t *words, size_t count),
                           void *context) {
+  const scan job = {visit, context};
   uint64_t batch[BATCH_WORDS];
-  size_t count;
-  for (const char *at = stack->pointer; (count = copy_batch(batch, at, stack->high)) > 0;
-       at += count * 8) {
-    visit(context, batch, count);
+  for (const char *at = stack->pointer; stack->high - at >= 8;) {
+    size_t count = visit_batch(&job, batch, at, stack->high);
+    at += 8 * count;
+    void *low;
+    void *high;
     for (size_t i = 0; stack->fake_frames && i < count; i++)
-      scan_fake_frame(stack->fake_frames, batch[i], visit, context);
+      if (np_asan_fake_frame(stack->fake_frames, (void *)(uintptr_t)batch[i], &low, &high))
+        scan_range(&job, low, high);
   }
+  if (stack->unsafe_pointer)
+    scan_range(&job, stack->unsafe_pointer, stack->unsafe_high);
 }

@@ -2,22 +2,27 @@
 #ifndef NP_OS_STACK_H
 #define NP_OS_STACK_H
 
+#include "runtime/os/capture.h"
+
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 typedef struct {
   const char *low, *high; /* the whole stack */
   const char *pointer;    /* the words from here up to high are in use */
-  void *fake_frames;      /* ASan's, or NULL */
+  bool grows;             /* the main thread's, which passes `low` if RLIMIT_STACK is raised */
+  /* Where sanitizers keep the locals that they move off the stack, or NULL. */
+  void *fake_frames;                        /* ASan */
+  const char *unsafe_pointer, *unsafe_high; /* SafeStack */
 } np_native_stack;
 
 /* Describes the calling thread's own stack, with nothing in use. Returns 0 or an errno value. */
 int np_native_stack_find(np_native_stack *stack);
 
-/* Runs `call` with the callers' registers spilled, and `stack` set to cover them and the callers'
- * frames. The caller must be running on that stack. */
-void *np_native_stack_capture(np_native_stack *stack, void *(*call)(void *), void *arg);
+/* Makes `call` and the frames above it the part in use. The caller is running below them. */
+void np_native_stack_set_call(np_native_stack *stack, const np_call *call);
+/* False if the part in use is on some other stack. */
+bool np_native_stack_is_whole(const np_native_stack *stack);
 
 /* Hands over copies of the words in use, some at a time. The owner may be running further down. */
 void np_native_stack_scan(const np_native_stack *stack,

@@ -1,0 +1,87 @@
+#include "runtime/heap/allowance.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/os/clock.h"
+#include "runtime/os/limits.h"
+#include "runtime/os/memory.h"
+
+#define LEAST_GROWTH (16 * NP_MIB)
+
+enum {
+  HEAP_SHARE_PERCENT = 85, /* the rest is for the program's other memory */
+  GROWTH_FRACTION = 16,
+  STRETCH_FRACTION = 4
+};
+
+static uint64_t share_of(uint64_t bytes) {
+  return np_max(bytes / 100 * HEAP_SHARE_PERCENT, NP_MIB);
+}
+
+static uint64_t stretched(uint64_t bytes) {
+  return bytes + bytes / STRETCH_FRACTION;
+}
+
+/* With the lock held. */
+static void apply(neap_heap *heap) {
+  np_allowance *allowance = &heap->allowance;
+  uint64_t hard = heap->options.heap_limit;
+  uint64_t soft = UINT64_MAX;
+  if (hard == 0) {
+    hard = np_min(share_of(np_min(allowance->container.memory_max, np_data_limit())),
+                  np_physical_memory());
+    soft = np_max(share_of(allowance->container.memory_high), allowance->needed_bytes);
+  }
+  hard = np_min(hard, heap->space.size - NP_BLOCK_SIZE);
+  NP_SET(allowance->hard_limit, hard);
+  NP_SET(allowance->limit, np_min(hard, soft));
+  NP_SET(allowance->processors, (unsigned)np_min(allowance->affinity, allowance->container.cpus));
+}
+
+void np_allowance_init(neap_heap *heap) {
+  np_allowance *allowance = &heap->allowance;
+  np_mutex_init(&allowance->lock);
+  allowance->container = (np_cgroup_limits){NP_UNLIMITED, NP_UNLIMITED, NP_UNLIMITED};
+  allowance->affinity = np_cpu_count();
+  np_allowance_read(heap);
+}
+
+void np_allowance_read(neap_heap *heap) {
+  np_allowance *allowance = &heap->allowance;
+  np_cgroup_limits container;
+  bool known = np_cgroup_read("", &container);
+  np_lock(&allowance->lock);
+  if (known)
+    allowance->container = container;
+  allowance->read_ns = np_now();
+  allowance->read_at_bytes = NP_GET(heap->counters.committed_bytes);
+  apply(heap);
+  np_unlock(&allowance->lock);
+}
+
+void np_allowance_review(neap_heap *heap) {
+  np_allowance *allowance = &heap->allowance;
+  uint64_t committed = NP_GET(heap->counters.committed_bytes);
+  np_lock(&allowance->lock);
+  bool shrunk = stretched(stretched(committed)) < allowance->needed_bytes;
+  if (shrunk)
+    allowance->needed_bytes = stretched(committed);
+  bool due = shrunk || np_now() - allowance->read_ns >= NP_SECOND ||
+             np_excess(committed, allowance->read_at_bytes) >=
+                 np_max(LEAST_GROWTH, committed / GROWTH_FRACTION);
+  np_unlock(&allowance->lock);
+  if (due)
+    np_allowance_read(heap);
+}
+
+bool np_allowance_stretch(neap_heap *heap, uint64_t bytes) {
+  np_allowance *allowance = &heap->allowance;
+  np_lock(&allowance->lock);
+  uint64_t limit = NP_GET(allowance->limit);
+  bool soft = limit < NP_GET(allowance->hard_limit);
+  if (soft) {
+    allowance->needed_bytes = stretched(limit + bytes);
+    apply(heap);
+  }
+  np_unlock(&allowance->lock);
+  return soft;
+}

@@ -1,0 +1,33 @@
+/* How much memory and how many processors a heap may use. Unless the options fix them they follow
+ * the container and the process's limits, which can change at any time and tell nobody. So they are
+ * read again whenever the heap has grown, or has been at work for a second. */
+#ifndef NP_HEAP_ALLOWANCE_H
+#define NP_HEAP_ALLOWANCE_H
+
+#include "runtime/os/cgroup.h"
+#include "runtime/os/sync.h"
+
+typedef struct {
+  /* Written under the lock, and read without it. */
+  _Atomic uint64_t limit;      /* bytes: an allocation that would pass it collects first */
+  _Atomic uint64_t hard_limit; /* bytes: one that would pass this fails */
+  _Atomic unsigned processors;
+
+  np_mutex lock; /* guards the rest */
+  np_cgroup_limits container;
+  /* Past memory.high the kernel only slows a process down, so live data may push `limit` above it.
+   */
+  uint64_t needed_bytes;
+  uint64_t read_ns, read_at_bytes; /* the time and the committed bytes at the last reading */
+  unsigned affinity;               /* the processors of the thread that made the heap */
+} np_allowance;
+
+/* Once the space is reserved. */
+void np_allowance_init(neap_heap *heap);
+/* Any thread, holding no lock. Reads the limits again: if it is time, or else in any case. */
+void np_allowance_review(neap_heap *heap);
+void np_allowance_read(neap_heap *heap);
+/* When collecting has not made room for `bytes`: raises the limit if it is a soft one. */
+bool np_allowance_stretch(neap_heap *heap, uint64_t bytes);
+
+#endif
