@@ -153,7 +153,7 @@ static neap_stats watch(void) {
     const char *missing = shortfall(&stats);
     if (seconds >= run.settings.seconds && !missing)
       return stats;
-    EXPECT(seconds < run.settings.seconds + OVERTIME_SECONDS, "%s", missing);
+    EXPECT(seconds < run.settings.seconds + (double)OVERTIME_SECONDS, "%s", missing);
   }
 }
 

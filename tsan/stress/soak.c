@@ -22,7 +22,7 @@ static double resident_mib(void) {
 }
 
 void sample_memory(double progress) {
-  size_t quarter = progress < 1 ? (size_t)(progress * QUARTERS) : QUARTERS - 1;
+  size_t quarter = progress < 1 ? (size_t)(progress * (double)QUARTERS) : QUARTERS - 1;
   double mib = resident_mib();
   quarters[quarter].total_mib += mib;
   quarters[quarter].samples++;

@@ -70,7 +70,8 @@ static void run_unswept(bench_thread *thread) {
   static const char *const peaks[] = {"unswept_first_half_bytes", "unswept_second_half_bytes"};
   for (size_t half = 0; half < 2; half++) {
     uint64_t peak = 0;
-    for (size_t left = bench_share(thread, thread->request->size / 2 / BATCH); left; left--) {
+    for (size_t left = bench_share(thread, thread->request->size / 2 / (double)BATCH); left;
+         left--) {
       for (size_t i = 0; i < BATCH; i++)
         make_wrapper(thread, 32);
       neap_stats stats;

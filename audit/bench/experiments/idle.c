@@ -125,7 +125,7 @@ static void thin_out(bench_thread *thread, chain_link **chains, size_t count, ui
 
 static void run(bench_thread *thread) {
   uint64_t start_rss = rss_bytes();
-  size_t count = bench_share(thread, thread->request->size / CHAIN_BYTES);
+  size_t count = bench_share(thread, thread->request->size / (double)CHAIN_BYTES);
   chain_link **chains = gc_alloc_slots(thread->gc, count);
   burst(thread, chains, count);
 

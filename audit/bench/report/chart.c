@@ -86,7 +86,7 @@ static axis fit_axis(const chart *plot, bool vertical) {
       high = fmax(high, value);
     }
   low = kind == AXIS_LOG_TIME ? floor(low) : 0;
-  double least_step = (high - low) / MAX_TICKS;
+  double least_step = (high - low) / (double)MAX_TICKS;
   double step = is_logarithmic(kind) ? fmax(ceil(least_step), 1) : round_step(least_step);
   int steps = (int)fmax(ceil((high - low) / step), 1);
   return (axis){kind, low, step, steps, vertical ? BOTTOM : LEFT, vertical ? TOP : RIGHT};

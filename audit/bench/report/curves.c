@@ -37,7 +37,7 @@ series utilisation_curve(const timeline *line) {
   const double shortest_ns = 1e4;
   series curve = {0};
   for (int i = 0; i < POINTS_PER_DECADE * DECADES; i++) {
-    double window_ns = shortest_ns * pow(10, (double)i / POINTS_PER_DECADE);
+    double window_ns = shortest_ns * pow(10, (double)i / (double)POINTS_PER_DECADE);
     if (window_ns > line->duration_ns)
       break;
     series_add(&curve, window_ns, timeline_utilisation(line, window_ns));

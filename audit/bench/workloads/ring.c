@@ -50,7 +50,7 @@ static void run_window(bench_thread *thread) {
 /* The size is the live data in bytes. Thirty times as much passes through. */
 static void run_aging(bench_thread *thread) {
   enum { MESSAGE_BYTES = 256 };
-  size_t length = bench_share(thread, thread->request->size / MESSAGE_BYTES);
+  size_t length = bench_share(thread, thread->request->size / (double)MESSAGE_BYTES);
   run_ring(thread, (ring_shape){.length = length, .message_bytes = MESSAGE_BYTES, .laps = 30});
 }
 
