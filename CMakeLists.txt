@@ -27,6 +27,8 @@ pkg_check_modules(NEAP_URCU REQUIRED liburcu-bp)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
+# Whatever a parent project chose: files reuse each other's static names, so they cannot be joined.
+set(CMAKE_UNITY_BUILD OFF)
 set(NEAP_WARNINGS
     -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wundef
     -Wvla -Wformat=2 -Wwrite-strings -Wpointer-arith -Wold-style-definition -Wimplicit-fallthrough)
@@ -53,6 +55,8 @@ add_link_options(${neap_instrumentation})
 file(GLOB_RECURSE neap_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      runtime/os/*.c runtime/heap/*.c runtime/api/*.c collector/*.c sweeper/*.c audit/*.c)
 list(FILTER neap_sources EXCLUDE REGEX "^audit/bench/")
+# Link-time optimisation does not see the symbols that top-level asm defines or uses.
+set_property(SOURCE runtime/os/capture.c runtime/os/copies.c APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
 
 function(neap_library name)
   add_library(${name} ${ARGN})
@@ -97,6 +101,8 @@ pkg_check_modules(JANSSON IMPORTED_TARGET jansson)
 if(JANSSON_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/audit/bench/CMakeLists.txt)
   add_subdirectory(audit/bench)
 endif()
+
+add_subdirectory(runtime/package/debian)
 
 if(BUILD_TESTING)
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)

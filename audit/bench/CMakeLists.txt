@@ -9,7 +9,7 @@ add_executable(neap-bench ${driver_sources})
 target_include_directories(neap-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(neap-bench PRIVATE BENCH_WORKER_DIRECTORY="${worker_directory}")
 target_link_libraries(neap-bench PRIVATE neap_static PkgConfig::JANSSON m)
-install(TARGETS neap-bench)
+install(TARGETS neap-bench COMPONENT neap_tools)
 
 add_library(bench_recorder STATIC worker/histogram.c worker/recorder.c worker/result.c)
 target_include_directories(bench_recorder PUBLIC ${PROJECT_SOURCE_DIR})
@@ -24,7 +24,7 @@ function(bench_executable name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                            ${CMAKE_CURRENT_BINARY_DIR}/${worker_directory})
   add_dependencies(neap-bench ${name})
-  install(TARGETS ${name} DESTINATION ${worker_destination})
+  install(TARGETS ${name} DESTINATION ${worker_destination} COMPONENT neap_tools)
 endfunction()
 
 bench_executable(bench-probes probes/main.c probes/probes.c)
