@@ -1,4 +1,5 @@
 /* fork works at any moment of a cycle, from any attached thread. */
+/* wraps: gnu_get_libc_version */
 #include "tests/support/child.h"
 #include "tests/support/process.h"
 #include "tests/support/waiting.h"
@@ -180,6 +181,77 @@ static void the_child_has_a_finalizer_descriptor_of_its_own(void **state) {
   drain_in_child(f);
 }
 
+static void count_threads_then_use_the_heap(void *data) {
+  fixture *f = data;
+  assert_int_equal(thread_count(), 1);
+  assert_true(forks_cleanly(f));
+  assert_true(list_is_intact(f->roots[0], KEPT));
+  assert_int_equal(thread_count(), 1);
+  churn_through(f, 2);
+  assert_at_least(thread_count(), 2);
+}
+
+static void the_child_has_one_thread_until_it_uses_the_heap(void **state) {
+  fixture *f = *state;
+  skip_if_instrumented();
+  grow(f, 0, KEPT);
+  assert_true(make_garbage(f->mutator, f->mortal_type, 100000));
+  neap_memory_pressure(f->heap);
+  assert_child_succeeds(count_threads_then_use_the_heap, f);
+}
+
+/* Plays glibc 2.35, whose fork takes a lock before it runs any handler. */
+static _Atomic bool old_glibc;
+static pthread_mutex_t handlers_lock = PTHREAD_MUTEX_INITIALIZER;
+
+const char *__real_gnu_get_libc_version(void);
+const char *__wrap_gnu_get_libc_version(void);
+const char *__wrap_gnu_get_libc_version(void) {
+  return old_glibc ? "2.35" : __real_gnu_get_libc_version();
+}
+
+static void *wait_for_handlers_lock(void *arrived) {
+  *(_Atomic bool *)arrived = true;
+  pthread_mutex_lock(&handlers_lock);
+  pthread_mutex_unlock(&handlers_lock);
+  return NULL;
+}
+
+static bool fork_second(worker *self) {
+  return !wait_for_handlers_lock(self->data);
+}
+
+static bool fork_second_while_blocked(worker *self) {
+  return !neap_blocking(self->mutator, wait_for_handlers_lock, self->data);
+}
+
+static void fork_first(fixture *f, bool (*second)(worker *)) {
+  old_glibc = true;
+  grow(f, 0, KEPT);
+  pthread_mutex_lock(&handlers_lock);
+  _Atomic bool arrived = false;
+  worker other;
+  workers_start(f, &other, 1, second, &arrived);
+  AWAIT(f->mutator, arrived);
+  request_collection(f, NEAP_FULL);
+  assert_true(forks_cleanly(f));
+  pthread_mutex_unlock(&handlers_lock);
+  workers_join(&other, 1);
+}
+
+static void fork_beside_running_fork(void *f) {
+  fork_first(f, fork_second);
+}
+
+static void fork_beside_blocked_fork(void *f) {
+  fork_first(f, fork_second_while_blocked);
+}
+
+static void two_forks_on_old_glibc_end_in_a_message_whose_advice_works(void **state) {
+  assert_contains(assert_child_aborts(fork_beside_running_fork, *state), "inside neap_blocking");
+  assert_child_succeeds(fork_beside_blocked_fork, *state);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(a_thousand_forks_beside_allocating_threads_all_finish, "continuous=on"),
@@ -189,6 +261,8 @@ int main(int argc, char **argv) {
       BOTH_WAYS(several_threads_may_fork_at_once, "continuous=on"),
       BOTH_WAYS(the_child_collects_unasked_forks_again_and_destroys_the_heap, ""),
       BOTH_WAYS(a_thread_may_fork_while_blocked_or_detached, "continuous=on"),
+      WITH(the_child_has_one_thread_until_it_uses_the_heap, ""),
+      BOTH_WAYS(two_forks_on_old_glibc_end_in_a_message_whose_advice_works, ""),
       WITH(the_child_has_a_finalizer_descriptor_of_its_own, ""),
   };
   if (is_emulated()) {

@@ -124,6 +124,16 @@ static void old_garbage_is_collected_unasked(void **state) {
   assert_at_most(peak, 8 * WINDOW * KIB);
 }
 
+static void so_is_a_little_of_it_while_nothing_is_promoted(void **state) {
+  fixture *f = *state;
+  f->roots[0] = new_mortal(f, 0);
+  collect(f, NEAP_FULL);
+  f->roots[0] = NULL;
+  for (size_t made = 0; made < 512 * MIB && f->deaths == 0; made += MIB)
+    churn(f, MIB);
+  assert_dead(f, 0);
+}
+
 static void *return_at_once(void *result) {
   return result;
 }
@@ -150,6 +160,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(short_lived_garbage_needs_no_full_collection, "reducer=off"),
       BOTH_WAYS(without_generations_every_collection_is_full, "generational=off"),
       BOTH_WAYS(old_garbage_is_collected_unasked, "reducer=off"),
+      BOTH_WAYS(so_is_a_little_of_it_while_nothing_is_promoted, "reducer=off"),
       BOTH_WAYS(a_program_that_blocks_and_monitors_often_still_collects, "reducer=off"),
   };
   return RUN_SUITE(tests, argc, argv);

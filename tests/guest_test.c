@@ -1,10 +1,15 @@
 /* The library as a guest in someone else's process: signals, footprint, and nothing left behind. */
+#include "tests/support/child.h"
 #include "tests/support/process.h"
 #include "tests/support/waiting.h"
 
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void use_everything(fixture *f) {
@@ -210,6 +215,57 @@ static void a_small_heap_costs_under_a_mib(void **state) {
   fixture_close(f);
 }
 
+/* All of these are in systemd's @system-service, and none in @resources or @privileged. */
+static void allow_only_ordinary_system_calls(void) {
+  static const uint32_t allowed[] = {SYS_brk,           SYS_mmap,
+                                     SYS_munmap,        SYS_mprotect,
+                                     SYS_madvise,       SYS_mremap,
+                                     SYS_futex,         SYS_clone,
+                                     SYS_clone3,        SYS_exit,
+                                     SYS_exit_group,    SYS_wait4,
+                                     SYS_getpid,        SYS_gettid,
+                                     SYS_prctl,         SYS_prlimit64,
+                                     SYS_rseq,          SYS_set_robust_list,
+                                     SYS_rt_sigaction,  SYS_rt_sigprocmask,
+                                     SYS_membarrier,    SYS_sched_getaffinity,
+                                     SYS_sched_yield,   SYS_getcpu,
+                                     SYS_clock_gettime, SYS_clock_nanosleep,
+                                     SYS_getrandom,     SYS_sysinfo,
+                                     SYS_openat,        SYS_newfstatat,
+                                     SYS_fstat,         SYS_read,
+                                     SYS_write,         SYS_close,
+                                     SYS_eventfd2,      SYS_dup3};
+  struct sock_filter rules[LENGTH(allowed) + 3] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)};
+  for (size_t i = 0; i < LENGTH(allowed); i++)
+    rules[1 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, allowed[i],
+                                                (uint8_t)(LENGTH(allowed) - i), 0);
+  rules[LENGTH(allowed) + 1] =
+      (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+  rules[LENGTH(allowed) + 2] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+  assert_int_equal(
+      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules}), 0);
+}
+
+static void serve_under_a_filter(void *unused) {
+  (void)unused;
+  allow_only_ordinary_system_calls();
+  fixture *f = fixture_open(NULL);
+  use_everything(f);
+  grow(f, 2, 64 * MIB / sizeof(node));
+  churn_through(f, 200);
+  f->roots[2] = NULL;
+  collect(f, NEAP_REDUCE);
+  fixture_close(f);
+  _exit(0);
+}
+
+static void a_hardened_service_is_not_killed(void **state) {
+  (void)state;
+  skip_if_instrumented();
+  assert_child_succeeds(serve_under_a_filter, NULL);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(library_threads_block_every_signal, "markers=3"),
@@ -221,6 +277,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_thousand_heaps_leave_nothing_behind),
       WITH(the_mapping_count_stays_flat, ""),
       WITH(five_thousand_types_cost_little, ""),
+      cmocka_unit_test(a_hardened_service_is_not_killed),
       cmocka_unit_test(a_small_heap_costs_under_a_mib),
   };
   return RUN_SUITE(tests, argc, argv);

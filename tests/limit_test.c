@@ -1,5 +1,5 @@
 /* The heap limit: most of it is usable, NULL comes promptly past it, and the heap recovers. */
-#include "runtime/os/limits.h"
+#include "runtime/os/cgroup.h"
 #include "tests/support/child.h"
 #include "tests/support/process.h"
 #include "tests/support/waiting.h"
@@ -131,7 +131,10 @@ static void the_default_is_within_the_machine_and_the_cgroup(void **state) {
   uint64_t limit = stats_of(f).limit_bytes;
   fixture_close(f);
   uint64_t physical = np_physical_memory();
-  uint64_t cgroup = np_cgroup_memory_limit("");
+  np_cgroup_limits container = {NP_UNLIMITED, NP_UNLIMITED, NP_UNLIMITED};
+  np_cgroup_read("", &container);
+  uint64_t cgroup =
+      container.memory_max < container.memory_high ? container.memory_max : container.memory_high;
   uint64_t available = cgroup < physical ? cgroup : physical;
   assert_in_range(limit, available / 2, available);
 }

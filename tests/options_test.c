@@ -99,6 +99,12 @@ static void topics_and_percentages_parse(void **state) {
   assert_true(np_options_parse(&options, "log=pacer,trace= my trace.json ", "", NULL));
   assert_int_equal(options.log, NP_LOG_PACER);
   assert_string_equal(options.trace, "my trace.json");
+  static const char *const refusals[] = {"trace=off", "trace=No", "trace = false", "trace=0"};
+  for (size_t i = 0; i < LENGTH(refusals); i++) {
+    np_options refused = options;
+    assert_true(np_options_parse(&refused, refusals[i], "", NULL));
+    assert_string_equal(refused.trace, "");
+  }
   assert_true(np_options_parse(&options, "log=off,trace=none", "", NULL));
   assert_int_equal(options.log, 0);
   assert_string_equal(options.trace, "");

@@ -105,9 +105,11 @@ static void a_mutator_waits_briefly_for_blocks_that_are_retiring(void **state) {
   fixture *f = *state;
   static _Atomic size_t waits;
   assert_true(neap_subscribe(f->heap, count_waits, &waits));
-  reader slow = {f, f->roots[0] = memset(new_bytes(f, 1000), 0x5a, 1000), .door.shut = true};
-  pthread_t thread = thread_start(read_slowly, &slow);
-  AWAIT(f->mutator, slow.door.held > 0);
+  kernel.held = 0;
+  kernel.shut = true;
+  new_bytes(f, 32 * MIB);
+  collect(f, NEAP_FULL);
+  AWAIT(f->mutator, kernel.held > 0);
   churn(f, 8 * MIB);
   size_t early_waits = waits;
   UNTIL(waits >= 100) {
@@ -119,8 +121,7 @@ static void a_mutator_waits_briefly_for_blocks_that_are_retiring(void **state) {
   neap_defer_end(f->mutator);
   size_t deferred_waits = waits;
   neap_safepoint(f->mutator);
-  slow.door.shut = false;
-  assert_non_null(thread_join(f->mutator, thread));
+  kernel.shut = false;
   assert_int_equal(early_waits, 0);
   assert_int_equal(deferred_waits, 0);
   assert_int_equal(waits, 1);

@@ -14,7 +14,7 @@ enum {
 };
 
 static uint64_t share_of(uint64_t bytes) {
-  return np_max(bytes / 100 * HEAP_SHARE_PERCENT, NP_MIB);
+  return np_max(bytes / 100 * HEAP_SHARE_PERCENT + bytes % 100 * HEAP_SHARE_PERCENT / 100, NP_MIB);
 }
 
 static uint64_t stretched(uint64_t bytes) {

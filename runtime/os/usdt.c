@@ -4,7 +4,7 @@
 #include <sys/sdt.h>
 
 #ifdef __clang__ /* it finds fault with that header's macros where they are used */
-#pragma clang diagnostic ignored "-Wgnu-zero-variadic-macro-arguments"
+#pragma clang diagnostic ignored "-Wpedantic"
 #endif
 
 #define SPAN(kind, name)                                                                           \

@@ -3,7 +3,7 @@
 
 set(standalone install deb fetch_content fetch_content_lto header)
 set(installed pkg_config find_package exports dlopen urcu_host large_pages example embedder_asan
-              embedder_tsan)
+              embedder_tsan embedder_lsan safe_stack two_plugins readme_example)
 set(packaged deb_contents deb_depends deb_lintian deb_programs deb_upgrade)
 set(environment VERSION=${PROJECT_VERSION} CC=${CMAKE_C_COMPILER} BUILD=${PROJECT_BINARY_DIR}
                 BUILD_LIBDIR=${CMAKE_INSTALL_LIBDIR})
@@ -21,5 +21,6 @@ set_tests_properties(packaging_install PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(packaging_deb PROPERTIES FIXTURES_SETUP packaged)
 
 # The script builds these its own way. Here they meet the strict warnings and clang-tidy.
-add_library(packaging_programs OBJECT outside/program.c plugin_host.c urcu_host.c large_pages.c)
+add_library(packaging_programs OBJECT outside/program.c plugin_host.c urcu_host.c large_pages.c
+                                      plugin.c two_plugins.c owners.c)
 target_link_libraries(packaging_programs PRIVATE neap)

@@ -69,6 +69,10 @@ uint64_t address_space_bytes(void) {
   return size_field("VmSize");
 }
 
+uint64_t data_bytes(void) {
+  return size_field("VmData");
+}
+
 size_t library_thread_fields(const char *field, int base, uint64_t *values, size_t capacity) {
   struct dirent **entries;
   size_t count = list_folder("/proc/self/task", &entries);

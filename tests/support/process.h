@@ -9,6 +9,8 @@ size_t descriptor_count(void);
 size_t mapping_count(void);
 uint64_t resident_bytes(void);
 uint64_t address_space_bytes(void);
+/* What ulimit -d counts. */
+uint64_t data_bytes(void);
 
 /* Gives a field of /proc's status, such as "SigBlk", for each thread whose name starts with "neap".
  * Returns how many there are. */

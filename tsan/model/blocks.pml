@@ -18,7 +18,8 @@ bool released = true;                /* its pages have gone back to the kernel *
 bool new_cells, old_cells;           /* allocated since the last snapshot, and before */
 bool doomed_cells, destroying;       /* destructors that are queued, and that are running */
 bool has_run[MUTATORS];              /* that mutator's cursor points into the block */
-bool reading, reader_awaited;        /* in a read section; since before the grace period began */
+bool reading, reader_awaited;        /* in a lookup; since before the grace period began */
+bool pinned;
 
 #define USE(type) assert(!released && descriptor == (type))
 
@@ -95,10 +96,13 @@ inline retire() {
 }
 
 inline grace_period() {
-#ifdef NO_GRACE_PERIOD
+#ifndef NO_GRACE_PERIOD
+  reader_awaited = reading;
+  !reader_awaited;
+#endif
+#ifdef PIN_IGNORED
   skip
 #else
-  reader_awaited = reading;
-  !reader_awaited
+  !pinned
 #endif
 }

@@ -84,10 +84,17 @@ active proctype reader() {
     seen = directory;
     d_step {
       if
+      :: seen -> USE(seen); pinned = true
+      :: else
+      fi;
+      reading = false; reader_awaited = false
+    };
+    d_step {
+      if
       :: seen -> USE(seen)
       :: else
       fi;
-      seen = 0; reading = false; reader_awaited = false
+      seen = 0; pinned = false
     }
   :: break
   od
