@@ -92,8 +92,10 @@ void np_verifier_end_write(neap_heap *heap, const uint64_t *slot) {
   np_verifier *verifier = heap->verifier;
   if (!verifier)
     return;
-  verifier->shadow[word_index(heap, slot)] = np_slot_read(slot);
-  np_bits_assign(verifier->written, word_index(heap, slot), 1, true);
+  if (slot) {
+    verifier->shadow[word_index(heap, slot)] = np_slot_read(slot);
+    np_bits_assign(verifier->written, word_index(heap, slot), 1, true);
+  }
   np_unlock(&verifier->lock);
 }
 

@@ -23,7 +23,8 @@ enum { NP_SHADOW_BITS = NP_BLOCK_SIZE * 8, NP_VERIFIER_BITS = NP_SHADOW_BITS / 8
 bool np_verifier_create(neap_heap *heap, neap_error *error);
 void np_verifier_destroy(neap_heap *heap);
 
-/* Around a write to a slot in the heap. They do nothing without a verifier. */
+/* Around a write to a slot in the heap. They do nothing without a verifier. `slot` is NULL if
+ * nothing was written after all. */
 void np_verifier_begin_write(neap_heap *heap);
 void np_verifier_end_write(neap_heap *heap, const uint64_t *slot);
 

@@ -98,7 +98,6 @@ static void mark(np_cycle *cycle, np_tracer *tracer) {
 static void process_weakness(np_cycle *cycle, np_tracer *tracer) {
   np_collector *collector = cycle->heap->collector;
   np_weak_clear_slots(cycle->heap, cycle->scope);
-  atomic_store_explicit(&collector->weak.clearing[cycle->scope], false, memory_order_release);
 
   np_handle_list chosen = {0};
   if (cycle->watched.count > 0) {

@@ -11,10 +11,11 @@ typedef struct {
 
 static void clear_if_dead(void *context, uint64_t *slot) {
   const clearing *pass = context;
-  uint64_t word = np_slot_read(slot);
+  _Atomic uint64_t *shared = (_Atomic uint64_t *)slot;
+  uint64_t word = atomic_load_explicit(shared, memory_order_acquire); /* see settle_slot */
   /* If a mutator stores first, what it stores is alive. */
   if (np_is_white(pass->space, pass->scope, word))
-    atomic_compare_exchange_strong((_Atomic uint64_t *)slot, &word, 0);
+    atomic_compare_exchange_strong(shared, &word, 0);
 }
 
 static void clear_words(void *context, const np_block *block, uint64_t *object, size_t first,
@@ -33,9 +34,7 @@ static void clear_block(clearing *pass, np_block_index index) {
       clear_words(pass, block, (void *)(start + cell * block->cell_size), 0, block->cell_size / 8);
 }
 
-void np_weak_clear_slots(neap_heap *heap, np_scope scope) {
-  if (!NP_GET(heap->types.any_weak))
-    return;
+static void clear_all(neap_heap *heap, np_scope scope) {
   clearing pass = {&heap->space, scope};
   np_block_index end = NP_GET(heap->high_water);
   for (np_block_index index = 0;
@@ -43,6 +42,36 @@ void np_weak_clear_slots(neap_heap *heap, np_scope scope) {
     clear_block(&pass, index);
   if (scope == NP_EDEN)
     np_cards_drain(heap, false, clear_words, &pass);
+}
+
+void np_weak_clear_slots(neap_heap *heap, np_scope scope) {
+  np_weak_phase *phase = &heap->collector->weak;
+  if (NP_GET(heap->types.any_weak))
+    clear_all(heap, scope);
+  /* Sequentially consistent, like help_to_clear: it sees this store, or this loop sees it. */
+  atomic_store(&phase->clearing[scope], false);
+  while (atomic_load(&phase->helpers) > 0)
+    np_yield();
+}
+
+/* If `clearing` has ended, the collector has been to the slot already. */
+static void help_to_clear(const neap_heap *heap, np_scope scope, uint64_t *slot) {
+  np_weak_phase *phase = &heap->collector->weak;
+  atomic_fetch_add(&phase->helpers, 1);
+  if (atomic_load(&phase->clearing[scope])) {
+    np_step(NP_STEP_CLEAR_WEAK);
+    clear_if_dead(&(clearing){&heap->space, scope}, slot);
+  }
+  atomic_fetch_sub(&phase->helpers, 1);
+}
+
+/* NP_SCOPES if there is none. There is at most one, and none begins before the next pause. */
+static np_scope clearing_scope(const neap_heap *heap) {
+  const np_weak_phase *phase = &heap->collector->weak;
+  np_scope scope = 0;
+  while (scope < NP_SCOPES && !atomic_load_explicit(&phase->clearing[scope], memory_order_acquire))
+    scope++;
+  return scope;
 }
 
 static uint64_t read_while_clearing(const np_space *space, np_scope scope, const uint64_t *slot) {
@@ -57,14 +86,36 @@ static uint64_t read_while_clearing(const np_space *space, np_scope scope, const
 
 uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot) {
   const neap_heap *heap = mutator->heap;
-  const np_weak_phase *phase = &heap->collector->weak;
-  np_scope scope = 0;
-  while (scope < NP_SCOPES && !atomic_load_explicit(&phase->clearing[scope], memory_order_acquire))
-    scope++;
+  np_scope scope = clearing_scope(heap);
   uint64_t word = scope < NP_SCOPES ? read_while_clearing(&heap->space, scope, slot)
                                     : __atomic_load_n(slot, __ATOMIC_ACQUIRE);
   np_log_word(mutator, word);
   return word;
+}
+
+static void settle_slot(void *context, uint64_t *slot) {
+  neap_mutator *mutator = context;
+  np_scope scope = clearing_scope(mutator->heap);
+  /* The acquire pairs with clear_if_dead, so that a memmove of the slot does not race with it. */
+  if (np_weak_read(mutator, slot) == 0 && scope < NP_SCOPES &&
+      __atomic_load_n(slot, __ATOMIC_ACQUIRE) != 0)
+    help_to_clear(mutator->heap, scope, slot);
+}
+
+void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes) {
+  const np_space *space = &mutator->heap->space;
+  if ((!mutator->logs && clearing_scope(mutator->heap) == NP_SCOPES) ||
+      np_fault(NP_FAULT_UNSETTLED_WEAK_SLOT))
+    return;
+  /* Only the layout tells a dead weak word from an integer that looks like one. The caller holds
+   * the object, so its descriptor is constant. */
+  size_t offset = np_offset_of(space, start);
+  np_cell cell = np_cell_of(space, offset);
+  const np_block *block = &space->blocks[cell.block];
+  size_t object = np_cell_offset(space, cell);
+  size_t end = np_min(offset - object + bytes, block->cell_size);
+  np_layout_each(&np_block_type(block)->weak, (void *)(space->base + object), (offset - object) / 8,
+                 np_divide_up(end, 8), settle_slot, mutator);
 }
 
 uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemeron,

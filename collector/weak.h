@@ -6,6 +6,15 @@
  * slot again afterwards, because revival and the sweep clear white bits too, but only after the
  * slot.
  *
+ * An exchange or a copy takes a slot's word as it stands, so it first *settles* the slot: reads it
+ * as above and, if the word is dead, clears it in the collector's place. Until the next pause the
+ * slot then holds only that live word, or one that a mutator had and stored, which is alive too.
+ *
+ * The sweep needs no pause. So between a mutator's test of the white bit and its clearing, the cell
+ * could be swept, allocated again and stored in the same slot, and a live word would be erased. To
+ * rule that out the mutator counts itself in `helpers`, and the collector waits for it. A mutator
+ * never waits for the collector.
+ *
  * An ephemeron whose key is white may yet be saved by a finalizer's revival. Its reader waits until
  * that is known: a NULL now could be followed by a value later. */
 #ifndef NP_COLLECTOR_WEAK_H
@@ -19,12 +28,17 @@ typedef struct {
   _Atomic bool clearing[NP_SCOPES];
   _Atomic uint64_t resolving_epoch; /* ephemerons that waited in this epoch are undecided */
   bool may_revive;
+  _Atomic size_t helpers; /* mutators that are clearing a slot; only they write it */
 } np_weak_phase;
 
-/* Clears the weak slots whose targets are white, in dead objects too, which may be revived. */
+/* Clears the weak slots whose targets are white, in dead objects too, which may be revived. Then it
+ * ends `clearing`, after which the white bits may change. */
 void np_weak_clear_slots(neap_heap *heap, np_scope scope);
 
 uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot);
+/* Settles the weak slots, if any, among these bytes of one object in the heap. Until the caller's
+ * next safepoint, any read of them is as good as np_weak_read. */
+void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes);
 /* `field` is the ephemeron's key or value. */
 uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemeron,
                            const uint64_t *field);

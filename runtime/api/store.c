@@ -1,6 +1,7 @@
 /* The writes that are not inline. */
 #include "audit/verifier.h"
 #include "collector/barrier.h"
+#include "collector/weak.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
 
@@ -14,6 +15,12 @@ static bool needs_barrier(const neap_mutator *mutator, const void *slot) {
   size_t card = ((uintptr_t)slot - mutator->head.heap_base) >> NEAP_CARD_SHIFT;
   return in_heap(mutator, slot) &&
          __atomic_load_n(&mutator->head.cards[card], __ATOMIC_RELAXED) < mutator->head.card_bound;
+}
+
+/* Before taking words as they stand from memory that may have weak slots. */
+static void settle_weak_slots(neap_mutator *mutator, const void *start, size_t bytes) {
+  if (NP_GET(mutator->heap->types.any_weak) && in_heap(mutator, start))
+    np_weak_settle(mutator, start, bytes);
 }
 
 static inline void write_slot(neap_mutator *mutator, uint64_t *slot, uint64_t word) {
@@ -42,6 +49,7 @@ void neap_store_slow(neap_mutator *mutator, void *slot, uint64_t word) {
 }
 
 bool neap_compare_exchange(neap_mutator *mutator, void *slot, void **expected, void *desired) {
+  settle_weak_slots(mutator, slot, sizeof *expected);
   bool barrier = needs_barrier(mutator, slot);
   np_tsan_release(slot);
   if (barrier)
@@ -50,7 +58,7 @@ bool neap_compare_exchange(neap_mutator *mutator, void *slot, void **expected, v
   if (barrier && exchanged)
     np_barrier(mutator, slot, (uintptr_t)*expected);
   if (barrier)
-    np_verifier_end_write(mutator->heap, slot);
+    np_verifier_end_write(mutator->heap, exchanged ? slot : NULL);
   np_tsan_acquire(slot);
   return exchanged;
 }
@@ -74,6 +82,7 @@ static void copy_words(neap_mutator *mutator, char *to, const char *from, size_t
 void neap_copy(neap_mutator *mutator, void *to, const void *from, size_t bytes) {
   if (bytes == 0)
     return;
+  settle_weak_slots(mutator, from, bytes);
   if (!in_heap(mutator, to) || mutator->heap->no_barriers) {
     memmove(to, from, bytes);
     return;

@@ -14,7 +14,8 @@ typedef enum {
   NP_FAULT_PUBLISH_BEFORE_CLEAR,
   NP_FAULT_NO_SNAPSHOT_BARRIER,
   NP_FAULT_NO_REMEMBERED_SLOT,
-  NP_FAULT_RELEASE_WITH_DESTRUCTORS
+  NP_FAULT_RELEASE_WITH_DESTRUCTORS,
+  NP_FAULT_UNSETTLED_WEAK_SLOT
 } np_planted_fault;
 
 /* Points in the protocols at which another thread's progress matters. */

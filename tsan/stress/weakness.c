@@ -1,8 +1,10 @@
-/* Weak references, ephemerons and finalizers.
+/* Weak references, weak tables, ephemerons and finalizers.
  *
  * Any worker may be handed a finalizable object, so it refers to nothing in its maker's graph and
  * is never a key there. It carries its own test of the order of weak processing instead. */
 #include "tsan/stress/stress.h"
+
+#include <string.h>
 
 typedef struct {
   uint64_t seal; /* made from the address; 0 once finalized */
@@ -20,12 +22,94 @@ void register_finalizables(void) {
                                                       NEAP_SLOT(finalizable, ephemeron)});
 }
 
-void make_weak(worker *self) {
+static void make_reference(worker *self) {
   size_t index = below(self, REGISTERS);
   value target = self->registers[index];
   shadow *model = new_shadow(self, WEAK, neap_weak_new(self->mutator, pointer_of(target.word)), 1);
   model->slots[0] = target;
   hold(self, model);
+}
+
+/* An element of a TABLE, in the one that all workers intern into. A symbol is replaced only once it
+ * is dead, so for as long as the pin holds it, the weak slot must too. */
+typedef struct {
+  void *pin;
+  void *symbol;
+} entry;
+
+enum { ENTRIES = 1024, LOOKUPS = 8 };
+
+static _Atomic(uint64_t *) symbol_table;
+
+/* The run ends by emptying the heap. */
+static void visit_symbol_table(neap_visitor *visitor, void *table) {
+  if (!PEEK(run.queued_all))
+    neap_visit(visitor, &table, 1);
+}
+
+static entry *shared_entries(worker *self) {
+  uint64_t *table = atomic_load(&symbol_table);
+  if (!table) {
+    uint64_t *fresh = allocate(self, TABLE, ENTRIES);
+    if (atomic_compare_exchange_strong(&symbol_table, &table, fresh)) {
+      table = fresh;
+      EXPECT(neap_roots_add(self->mutator, visit_symbol_table, table), "cannot add a root");
+    }
+  }
+  return (entry *)(table + 1);
+}
+
+static void *intern(worker *self, entry *place) {
+  parcel *fresh = new_chain(self, 1);
+  void *found = NULL;
+  if (neap_compare_exchange(self->mutator, &place->symbol, &found, fresh))
+    return fresh;
+  EXPECT_EQUAL(check_chain(found), 1);
+  return found;
+}
+
+static void look_up_symbols(worker *self) {
+  entry *entries = shared_entries(self);
+  for (size_t left = LOOKUPS; left > 0; left--) {
+    entry *place = &entries[below(self, ENTRIES)];
+    const parcel *pinned = neap_load(&place->pin);
+    if (pinned) {
+      EXPECT(neap_weak_load(self->mutator, &place->symbol) == pinned && check_chain(pinned) == 1,
+             "lost object: the symbol at %p was handed out, and then cleared",
+             (const void *)pinned);
+      neap_store(self->mutator, &place->pin, NULL);
+    } else if (run.settings.no_barriers || chance(self, 2)) { /* there a copy is not atomic */
+      neap_store(self->mutator, &place->pin, intern(self, place));
+    } else {
+      neap_copy(self->mutator, &place->pin, &place->symbol, sizeof place->pin);
+    }
+  }
+}
+
+/* Moves whole elements of a private table, within it or into a new one. */
+static void rehash(worker *self) {
+  shadow *from = NULL;
+  for (size_t index = 0; index < REGISTERS; index++) {
+    shadow *model = self->registers[index].target;
+    if (model && model->kind == TABLE && model->slot_count > 0)
+      from = model;
+  }
+  if (!from)
+    return;
+  shadow *to = chance(self, 2) ? from : make_object(self, TABLE, from->slot_count);
+  size_t source = 2 * below(self, from->slot_count / 2);
+  size_t target = 2 * below(self, from->slot_count / 2);
+  size_t count = from->slot_count - (source > target ? source : target);
+  neap_copy(self->mutator, laid_out_slot(to, target), laid_out_slot(from, source), count * 8);
+  memmove(&to->slots[target], &from->slots[source], count * sizeof(value));
+  hold(self, to);
+}
+
+/* A weak reference, and weak slots by both of the ways that are not a plain store. */
+void make_weak(worker *self) {
+  make_reference(self);
+  look_up_symbols(self);
+  rehash(self);
 }
 
 /* Each value is the next one's key, and the marker meets them in any order. A key is never an

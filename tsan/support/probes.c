@@ -26,6 +26,7 @@ bool plant_fault(const char *name) {
       [NP_FAULT_NO_SNAPSHOT_BARRIER] = "no-snapshot-barrier",
       [NP_FAULT_NO_REMEMBERED_SLOT] = "no-remembered-slot",
       [NP_FAULT_RELEASE_WITH_DESTRUCTORS] = "release-with-destructors",
+      [NP_FAULT_UNSETTLED_WEAK_SLOT] = "unsettled-weak-slot",
   };
   for (size_t fault = 0; fault < sizeof names / sizeof *names; fault++)
     if (strcmp(name, names[fault]) == 0) {
