@@ -3,6 +3,7 @@
 #include "audit/cells.h"
 #include "audit/remark.h"
 #include "audit/structures.h"
+#include "audit/suspended.h"
 #include "runtime/os/report.h"
 
 #include <errno.h>
@@ -56,6 +57,8 @@ static void check_cell(neap_heap *heap, np_cell cell, void *context) {
   np_bits_assign(heap->verifier->shadowed, np_cell_bit(cell), 1, true);
   if (heap->no_barriers)
     return;
+  if (type->kind == NP_STACK)
+    np_verifier_stack_at_snapshot(heap, (const np_stack_object *)object);
   np_layout_each(&type->strong, object, 0, block->cell_size / 8, compare_and_copy, &pass);
   pass.weak = true;
   np_layout_each(&type->weak, object, 0, block->cell_size / 8, compare_and_copy, &pass);

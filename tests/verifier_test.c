@@ -105,6 +105,240 @@ static void integers_that_become_addresses_are_no_alarm(void **state) {
   assert_true(list_is_intact(f->roots[1], 6000));
 }
 
+static void store_plainly_then_fail_to_exchange(void *data) {
+  fixture *f = data;
+  node *parent = f->roots[0];
+  parent->other = new_node(f, 1);
+  void *expected = NULL;
+  assert_false(neap_compare_exchange(f->mutator, &parent->other, &expected, NULL));
+  collect(f, NEAP_FULL);
+}
+
+static void a_failed_exchange_hides_no_plain_store(void **state) {
+  fixture *f = *state;
+  node *parent = make_old(f, new_node(f, 0));
+  assert_blames(assert_child_aborts(store_plainly_then_fail_to_exchange, f), "node", parent,
+                offsetof(node, other));
+}
+
+/* ---- Suspended value stacks ---- */
+
+enum { STACK_WORDS = 8 };
+
+static void push(neap_stack *stack, uint64_t word) {
+  *stack->top++ = word;
+}
+
+/* Leaves an integer, a reference and an integer, and above `top` an integer and a reference. */
+static void fill(fixture *f, neap_stack *stack) {
+  for (size_t i = 0; i < 5; i++)
+    push(stack, i % 3 == 1 ? (uintptr_t)f->roots[1] : i);
+  stack->top -= 2;
+}
+
+static neap_stack *new_stack(fixture *f) {
+  f->roots[1] = new_node(f, 1);
+  return f->roots[0] = neap_stack_new(f->mutator, STACK_WORDS);
+}
+
+static neap_stack *just_suspended(fixture *f) {
+  neap_stack *stack = new_stack(f);
+  neap_stack_resume(f->mutator, stack);
+  fill(f, stack);
+  neap_stack_suspend(f->mutator, stack);
+  return stack;
+}
+
+static neap_stack *long_suspended(fixture *f) {
+  neap_stack *stack = just_suspended(f);
+  collect_both(f);
+  return stack;
+}
+
+static neap_stack *never_resumed(fixture *f) {
+  neap_stack *stack = new_stack(f);
+  fill(f, stack);
+  collect(f, NEAP_EDEN);
+  return stack;
+}
+
+static bool fill_and_detach(worker *self) {
+  neap_stack_resume(self->mutator, self->data);
+  fill(self->f, self->data);
+  return true;
+}
+
+static neap_stack *suspended_by_detach(fixture *f) {
+  neap_stack *stack = make_old(f, new_stack(f));
+  worker other;
+  workers_start(f, &other, 1, fill_and_detach, stack);
+  workers_join(&other, 1);
+  return stack;
+}
+
+static neap_stack *(*const suspended_stacks[])(fixture *) = {just_suspended, long_suspended,
+                                                             never_resumed, suspended_by_detach};
+
+static void write_a_reference(fixture *f, neap_stack *stack) {
+  stack->base[2] = (uintptr_t)new_node(f, 2);
+}
+
+static void overwrite_a_reference(fixture *f, neap_stack *stack) {
+  (void)f;
+  stack->base[1] = 7;
+}
+
+static void raise_top(fixture *f, neap_stack *stack) {
+  (void)f;
+  stack->top += 2;
+}
+
+static void lower_top(fixture *f, neap_stack *stack) {
+  (void)f;
+  stack->top -= 2;
+}
+
+static const struct {
+  void (*make)(fixture *, neap_stack *);
+  const char *deed, *place;
+} stack_mistakes[] = {{write_a_reference, "went from 0x2 to 0x", "index 2"},
+                      {overwrite_a_reference, " to 0x7", "index 1"},
+                      {raise_top, "top was raised", "index 4"},
+                      {lower_top, "top was lowered", "index 1"}};
+
+typedef struct {
+  fixture *f;
+  void (*make)(fixture *, neap_stack *);
+  bool resumes;
+} stack_blunder;
+
+static void misuse_stack(void *data) {
+  const stack_blunder *job = data;
+  neap_stack *stack = job->f->roots[0];
+  job->make(job->f, stack);
+  if (job->resumes)
+    neap_stack_resume(job->f->mutator, stack);
+  else
+    collect(job->f, NEAP_EDEN);
+}
+
+static void assert_each_mistake_is_named(fixture *f, bool resumes) {
+  for (size_t i = 0; i < LENGTH(suspended_stacks); i++) {
+    char name[40];
+    snprintf(name, sizeof name, "value stack %p", (void *)suspended_stacks[i](f));
+    for (size_t j = 0; j < LENGTH(stack_mistakes); j++) {
+      const char *text =
+          assert_child_aborts(misuse_stack, &(stack_blunder){f, stack_mistakes[j].make, resumes});
+      assert_contains(text, name);
+      assert_contains(text, stack_mistakes[j].deed);
+      assert_contains(text, stack_mistakes[j].place);
+    }
+  }
+}
+
+static void a_write_to_a_suspended_stack_is_named_at_a_snapshot(void **state) {
+  assert_each_mistake_is_named(*state, false);
+}
+
+static void a_write_to_a_suspended_stack_is_named_at_resume(void **state) {
+  assert_each_mistake_is_named(*state, true);
+}
+
+static void resume_and_suspend(fixture *f, neap_stack *stack) {
+  neap_stack_resume(f->mutator, stack);
+  neap_stack_suspend(f->mutator, stack);
+}
+
+/* Makes the change to each kind of suspended stack, before a snapshot and before a resume. */
+static void assert_no_alarm(fixture *f, void (*change)(fixture *, neap_stack *)) {
+  for (size_t i = 0; i < 2 * LENGTH(suspended_stacks); i++) {
+    neap_stack *stack = suspended_stacks[i / 2](f);
+    change(f, stack);
+    if (i % 2)
+      resume_and_suspend(f, stack);
+    collect_both(f);
+    assert_int_equal(f->deaths, 0);
+    f->roots[2 + i] = stack;
+  }
+}
+
+static void store_through_the_barrier(fixture *f, neap_stack *stack) {
+  store_mortal(f, &stack->base[0], 0);
+  node *copied[] = {NULL, new_mortal(f, 1)};
+  neap_copy(f->mutator, &stack->base[1], copied, sizeof copied);
+}
+
+static void stores_and_copies_into_a_suspended_stack_are_no_alarm(void **state) {
+  assert_no_alarm(*state, store_through_the_barrier);
+}
+
+static void change_what_is_no_reference(fixture *f, neap_stack *stack) {
+  stack->base[0] = (uintptr_t)f;
+  stack->top++;
+  stack->base[5] = (uintptr_t)f->roots[1]; /* above top */
+}
+
+static void integers_in_a_suspended_stack_are_no_alarm(void **state) {
+  assert_no_alarm(*state, change_what_is_no_reference);
+}
+
+static void a_heap_without_barriers_may_write_a_suspended_stack(void **state) {
+  for (size_t i = 0; i < LENGTH(stack_mistakes); i++)
+    assert_no_alarm(*state, stack_mistakes[i].make);
+}
+
+static void a_new_stack_may_be_filled_plainly_even_in_a_used_cell(void **state) {
+  fixture *f = *state;
+  f->roots[2] = neap_stack_new(f->mutator, STACK_WORDS); /* keeps the block in its directory */
+  for (size_t resumes = 0; resumes < 2; resumes++) {
+    const neap_stack *earlier = long_suspended(f);
+    f->roots[0] = NULL;
+    collect(f, NEAP_FULL);
+    node *content = f->roots[3] = new_mortal(f, resumes);
+    neap_stack *stack = f->roots[4 + resumes] = neap_stack_new(f->mutator, STACK_WORDS);
+    assert_ptr_equal(stack, earlier);
+    push(stack, (uintptr_t)content);
+    f->roots[3] = NULL;
+    if (resumes)
+      resume_and_suspend(f, stack);
+    collect_both(f);
+    assert_alive(f, resumes);
+  }
+}
+
+static void *wait_at(void *door) {
+  gate_pass(door);
+  return NULL;
+}
+
+static bool fill_and_wait(worker *self) {
+  neap_stack *stack = self->f->roots[0];
+  neap_stack_resume(self->mutator, stack);
+  fill(self->f, stack);
+  neap_blocking(self->mutator, wait_at, self->data);
+  return true;
+}
+
+static void collect_and_resume(void *data) {
+  fixture *f = data;
+  collect_both(f);
+  resume_and_suspend(f, f->roots[0]);
+}
+
+static void a_stack_that_a_fork_suspends_is_checked_from_then_on(void **state) {
+  fixture *f = *state;
+  make_old(f, new_stack(f));
+  gate door = {.shut = true};
+  worker other;
+  workers_start(f, &other, 1, fill_and_wait, &door);
+  AWAIT(f->mutator, door.held > 0);
+  assert_child_succeeds(collect_and_resume, f);
+  assert_contains(assert_child_aborts(misuse_stack, &(stack_blunder){f, write_a_reference, false}),
+                  "index 2");
+  door.shut = false;
+  workers_join(&other, 1);
+}
+
 static void touch_the_dead(void *data) {
   fixture *f = data;
   grow(f, 0, 1);
@@ -129,6 +363,15 @@ int main(int argc, char **argv) {
       BOTH_WAYS(initialising_a_new_object_plainly_is_allowed, "verify=on"),
       BOTH_WAYS(a_pointer_past_the_end_is_no_alarm, "verify=on"),
       BOTH_WAYS(integers_that_become_addresses_are_no_alarm, "verify=on"),
+      BOTH_WAYS(a_failed_exchange_hides_no_plain_store, "verify=on"),
+      BOTH_WAYS(a_write_to_a_suspended_stack_is_named_at_a_snapshot, "verify=on"),
+      BOTH_WAYS(a_write_to_a_suspended_stack_is_named_at_resume, "verify=on"),
+      BOTH_WAYS(stores_and_copies_into_a_suspended_stack_are_no_alarm, "verify=on"),
+      BOTH_WAYS(integers_in_a_suspended_stack_are_no_alarm, "verify=on"),
+      CONFIGURED(a_heap_without_barriers_may_write_a_suspended_stack, "no_barriers",
+                 .options = "verify=on", .precise_stacks = true, .no_barriers = true),
+      BOTH_WAYS(a_new_stack_may_be_filled_plainly_even_in_a_used_cell, "verify=on"),
+      BOTH_WAYS(a_stack_that_a_fork_suspends_is_checked_from_then_on, "verify=on"),
       BOTH_WAYS(dead_cells_are_scribbled_over_or_poisoned, "verify=on"),
   };
   return RUN_SUITE(tests, argc, argv);

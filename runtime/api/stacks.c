@@ -3,6 +3,7 @@
  */
 #include "runtime/api/stacks.h"
 
+#include "audit/suspended.h"
 #include "audit/verifier.h"
 #include "collector/barrier.h"
 #include "runtime/api/builtin.h"
@@ -17,10 +18,12 @@ static void resume(neap_mutator *mutator, np_stack_object *stack) {
   stack->resumed = true;
   stack->native.pointer = stack->native.high;
   np_stack_unlock(stack);
+  np_verifier_stack_resumed(mutator->heap, stack);
 }
 
 /* `frames` is NULL unless it is a coroutine with frames to scan. */
 static void suspend(neap_mutator *mutator, np_stack_object *stack, const np_native_stack *frames) {
+  np_verifier_stack_suspending(mutator->heap, stack);
   np_verifier_begin_write(mutator->heap);
   np_remember(mutator, &stack->object);
   np_verifier_end_write(mutator->heap, &stack->object);
@@ -39,6 +42,7 @@ static void *stack_new_body(const np_call *call) {
     return NULL;
   uint64_t *base = (uint64_t *)(stack + 1);
   stack->values = (neap_stack){base, base, base + words};
+  np_verifier_stack_made(mutator->heap, stack);
   return &stack->values;
 }
 
