@@ -33,7 +33,7 @@ ALWAYS_INLINE registers load_registers(np_marker *marker) {
   np_scope scope = marker->tracer->scope;
   const np_decoder *decoder = &space->decoder;
   return (registers){{decoder->tag_mask, decoder->tag_value, decoder->address_mask, decoder->base,
-                      np_extent(decoder)},
+                      np_extent(decoder), NULL},
                      space->condemned[scope],
                      space->blocks,
                      space->white[scope],

@@ -16,6 +16,7 @@
 
 #define CHARGE_BATCH (NP_BLOCK_SIZE / 2)
 #define MOST_FRESH_CARDS_FOR (4 * NP_MIB)
+#define SMALLEST_PADDED (256 * NP_KIB)
 #define TOLERATED_UNSWEPT NP_MIB
 /* Writing more zeros would hold up pauses, and touch pages that the program may never use. */
 #define TOO_LONG_TO_WRITE (32 * NP_MIB)
@@ -47,18 +48,29 @@ static void freshen_cards(const neap_heap *heap, const neap_type *type, np_block
            np_block_span(block) * NP_CARDS_PER_BLOCK);
 }
 
+/* An object that ends with its last block is kept by a stack's pointer to the next object. Where
+ * that would waste much, it gets a block more, unless it fits the heap only without. */
+static np_block_index take_from_pool(neap_heap *heap, np_directory *directory, size_t cell_size,
+                                     bool busy, bool *chores) {
+  size_t count = np_divide_up(cell_size, NP_BLOCK_SIZE);
+  bool wants_padding = cell_size >= SMALLEST_PADDED && cell_size % NP_BLOCK_SIZE == 0;
+  np_block_index padded = wants_padding ? np_pool_take(heap, count + 1, busy, chores) : 0;
+  np_block_index index = padded ? padded : np_pool_take(heap, count, busy, chores);
+  if (index)
+    np_directory_adopt(heap, directory, index, cell_size, padded != 0);
+  return index;
+}
+
 /* 0 at the heap limit. */
 static np_block_index take_block(neap_mutator *mutator, np_directory *directory, size_t cell_size) {
   neap_heap *heap = mutator->heap;
   bool busy;
   bool chores = false;
   np_block_index index = np_directory_take(heap, directory, &busy);
-  if (!index) {
-    index = np_pool_take(heap, np_divide_up(cell_size, NP_BLOCK_SIZE), busy, &chores);
-    if (!index)
-      return 0;
-    np_directory_adopt(heap, directory, index, cell_size);
-  }
+  if (!index)
+    index = take_from_pool(heap, directory, cell_size, busy, &chores);
+  if (!index)
+    return 0;
   np_list_push(heap->space.blocks, &mutator->young, index);
   freshen_cards(heap, directory->type, index);
   if (chores) {
@@ -123,7 +135,7 @@ static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t
     if (!np_make_room(mutator, bytes, &tried))
       return NULL;
   NP_ADD(heap->counters.allocated_bytes, cell_size);
-  NP_ADD(heap->counters.charged_bytes, footprint);
+  NP_ADD(heap->counters.charged_bytes, np_block_span(&heap->space.blocks[index]) * NP_BLOCK_SIZE);
   char *object = np_block_start(&heap->space, index);
   np_asan_unpoison(object, cell_size);
   if (!type->no_zeroing)

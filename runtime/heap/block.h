@@ -48,7 +48,8 @@ typedef struct {
   uint64_t slot_mask;  /* for NP_SCAN_MASK */
   uint32_t reciprocal; /* 2^32 / cell_size, rounded up; 0 for a large object */
   np_block_index head; /* the block itself, or the first of its large object */
-  uint16_t cell_count;
+  uint16_t cell_count : 15;
+  uint16_t padded : 1; /* a large object has one more block, which is never touched */
   uint8_t scan_method;
 
   /* Under the directory's lock. */
@@ -83,7 +84,7 @@ static inline size_t np_cell_at(const np_block *block, size_t offset) {
 
 /* How many blocks the descriptor stands for. */
 static inline size_t np_block_span(const np_block *block) {
-  return np_divide_up(block->cell_size, NP_BLOCK_SIZE);
+  return np_divide_up(block->cell_size, NP_BLOCK_SIZE) + block->padded;
 }
 
 static inline size_t np_bitmap_words(const np_block *block) {

@@ -94,19 +94,36 @@ static np_scan_method scan_method_for(const neap_type *type, size_t cell_size) {
   return cell_size / 8 <= 64 || short_layout ? NP_SCAN_MASK : NP_SCAN_LAYOUT;
 }
 
+/* A node with slots that is no larger than this is not taken to hold an array. */
+enum { LARGEST_NODE = 64 };
+
+/* Whether an array may reach the very end of a cell, so that a loop's pointer can stop there. Other
+ * cells are left out because a pointer to their neighbour would keep them, and all they lead to. */
+static bool may_end_in_array(const neap_type *type, size_t cell_size) {
+  if (type->head.element_size != 0)
+    return true;
+  return type->kind == NP_ORDINARY && type->head.size == cell_size &&
+         (cell_size > LARGEST_NODE || !np_type_is_traced(type));
+}
+
 void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index index,
-                        size_t cell_size) {
+                        size_t cell_size, bool padded) {
   np_block *block = &heap->space.blocks[index];
   NP_REQUIRE(block->state == NP_BLOCK_FREE, "a block left the pool before it was cleared");
   bool large = directory->cell_size == 0;
   block->cell_size = cell_size;
-  block->cell_count = (uint16_t)(large ? 1 : NP_BLOCK_SIZE / cell_size);
+  block->cell_count = (large ? 1 : NP_BLOCK_SIZE / cell_size) & INT16_MAX;
+  block->padded = padded;
   block->reciprocal = large ? 0 : (uint32_t)np_divide_up(UINT64_C(1) << 32, cell_size);
   block->scan_method = (uint8_t)scan_method_for(directory->type, cell_size);
   block->slot_mask = np_layout_mask(&directory->type->strong, 0) & np_low_bits(cell_size / 8);
   block->scan_cost = (uint16_t)(UINT64_C(8) * (1 + np_count_bits(block->slot_mask)));
   offer_free_cells(&heap->space, index);
+  /* The rest of a large object's last block counts as part of it. */
+  bool kept_by_end = may_end_in_array(directory->type, cell_size) &&
+                     (!large || cell_size == np_block_span(block) * NP_BLOCK_SIZE);
   for (size_t i = 0; i < np_block_span(block); i++) {
+    NP_SET(heap->space.kept_by_end[index + i], kept_by_end);
     block[i].head = index;
     /* Pairs with the acquire in neap_inspect, which would otherwise read the last type's sizes. */
     atomic_store_explicit(&block[i].directory, directory, memory_order_release);

@@ -36,7 +36,7 @@ static inline const neap_type *np_block_type(const np_block *block) {
  * whether the directory has been through enough blocks to be worth preparing pages for. */
 np_block_index np_directory_take(neap_heap *heap, np_directory *directory, bool *busy);
 void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index index,
-                        size_t cell_size);
+                        size_t cell_size, bool padded);
 
 /* With the lock held: moves a block to the list that its cell counts call for. Does nothing to a
  * block that somebody holds; the holder sets it to NP_BLOCK_FULL and calls this when done. */

@@ -60,8 +60,23 @@ void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
   }
 }
 
+/* A compiler may advance a loop's pointer before the last element is used, which leaves only the
+ * address of the array's end. So a word also keeps the granule before it, in blocks where an array
+ * can fill a cell. Unless the word is at a cell's end, that is the same cell again. */
+static void visit_native_word(neap_visitor *visitor, uint64_t word) {
+  const np_decoder *decoder = visitor->decoder;
+  size_t offset;
+  if (np_decode(decoder, word, &offset))
+    visitor->found(visitor, offset);
+  size_t before = offset - NP_GRANULE; /* in range for the end of the heap, but not its start */
+  if (before < decoder->size && before % NP_GRANULE == 0 &&
+      NP_GET(decoder->kept_by_end[np_block_of(before)]))
+    visitor->found(visitor, before);
+}
+
 static void visit_batch(void *visitor, const uint64_t *words, size_t count) {
-  neap_visit(visitor, words, count);
+  for (size_t i = 0; i < count; i++)
+    visit_native_word(visitor, words[i]);
 }
 
 void np_visit_native_stack(neap_visitor *visitor, const np_native_stack *stack) {

@@ -48,6 +48,7 @@ static void lay_out(np_space *space, uintptr_t start) {
     space->overflowed[i] = np_space_add_table(space, 8);
     space->has_dirty_cards[i] = np_space_add_table(space, 8);
   }
+  space->kept_by_end = np_space_add_table(space, 8);
   space->pins = np_space_add_table(space, 8 * sizeof *space->pins);
   space->blocks = np_space_add_table(space, 8 * sizeof(np_block));
   space->allocated = np_space_add_table(space, 8 * BITMAP_BYTES);
@@ -85,9 +86,12 @@ bool np_space_reserve(np_space *space, size_t bytes, size_t extra_bits, const ne
     refused = !reserved;
   }
   lay_out(space, (uintptr_t)space->mapping);
-  space->decoder = (np_decoder){config->tag_mask, config->tag_value,
+  space->decoder = (np_decoder){config->tag_mask,
+                                config->tag_value,
                                 config->address_mask ? config->address_mask : UINT64_MAX,
-                                (uintptr_t)space->base, 0};
+                                (uintptr_t)space->base,
+                                0,
+                                space->kept_by_end};
   np_lsan_add_root(space->base, space->size);
   return true;
 }

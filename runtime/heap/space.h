@@ -22,6 +22,7 @@ typedef struct {
   /* In bytes: no block from here on has been used, and the tables end here. It only grows, under
    * the pool's lock, and is read with np_extent. */
   size_t extent;
+  const _Atomic bool *kept_by_end; /* the space's, for words of native stacks */
 } np_decoder;
 
 static inline size_t np_extent(const np_decoder *decoder) {
@@ -66,6 +67,9 @@ typedef struct {
   /* A byte for each block. */
   uint8_t *condemned[NP_SCOPES];          /* the collector's; constant while markers run */
   _Atomic uint8_t *overflowed[NP_SCOPES]; /* work for this block did not fit the mark stack */
+  /* A word of a native stack keeps a cell here by pointing at its end. Written at adoption, and
+   * read at any time, when the descriptor may be changing. Stale in a free block. */
+  _Atomic bool *kept_by_end;
 
   /* Indexed by the epoch's parity: mutators write one pair while the collector clears the other. */
   uint8_t *cards[2];
