@@ -294,5 +294,6 @@ NEAP_API void neap_snapshot_forget_ids(neap_mutator *mutator);
 
 #include <neap/events.h>
 #include <neap/inline.h>
+#include <neap/optimiser.h>
 
 #endif
