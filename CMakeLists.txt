@@ -58,12 +58,33 @@ list(FILTER neap_sources EXCLUDE REGEX "^audit/bench/")
 # Link-time optimisation does not see the symbols that top-level asm defines or uses.
 set_property(SOURCE runtime/os/capture.c runtime/os/copies.c APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
 
+# The header turns gcc's ivopts off from where it is included (see neap/optimiser.h). The option
+# also covers the code before that, and files without the header. A target opts out of both with
+# the property NEAP_ALLOW_HIDDEN_POINTERS.
+set(neap_opted_out $<BOOL:$<TARGET_PROPERTY:NEAP_ALLOW_HIDDEN_POINTERS>>)
+set(neap_loop_options "")
+foreach(language C CXX)
+  set(is_wanted $<NOT:${neap_opted_out}>)
+  list(APPEND neap_loop_options
+       $<$<AND:${is_wanted},$<COMPILE_LANG_AND_ID:${language},GNU>>:-fno-ivopts>)
+  # On AArch64 clang's counterpart hides pointers too. Turning it off does not help newer versions.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+    string(APPEND is_wanted ",$<COMPILE_LANG_AND_ID:${language},Clang>"
+                            ",$<VERSION_LESS:$<${language}_COMPILER_VERSION>,18>")
+    list(APPEND neap_loop_options "$<$<AND:${is_wanted}>:SHELL:-mllvm -disable-lsr>")
+  endif()
+endforeach()
+
 function(neap_library name)
   add_library(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${name}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>
     PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} INTERFACE ${neap_loop_options})
+  target_compile_definitions(${name}
+    INTERFACE $<${neap_opted_out}:NEAP_ALLOW_HIDDEN_POINTERS>
+    PRIVATE NEAP_ALLOW_HIDDEN_POINTERS) # the library's loops hold offsets
   target_include_directories(${name} SYSTEM PRIVATE ${NEAP_URCU_INCLUDE_DIRS})
   # Linker flags, not an imported target, so that the installed package needs no pkg-config.
   target_link_libraries(${name} PRIVATE Threads::Threads ${NEAP_URCU_LDFLAGS})

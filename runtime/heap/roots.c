@@ -69,7 +69,7 @@ static void visit_native_word(neap_visitor *visitor, uint64_t word) {
   if (np_decode(decoder, word, &offset))
     visitor->found(visitor, offset);
   size_t before = offset - NP_GRANULE; /* in range for the end of the heap, but not its start */
-  if (before < decoder->size && before % NP_GRANULE == 0 &&
+  if (before < np_extent(decoder) && before % NP_GRANULE == 0 &&
       NP_GET(decoder->kept_by_end[np_block_of(before)]))
     visitor->found(visitor, before);
 }

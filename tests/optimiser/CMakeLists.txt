@@ -32,3 +32,15 @@ endif()
 # The script builds this its own way. Here it meets the strict warnings and clang-tidy.
 add_library(optimiser_options OBJECT options.c)
 target_link_libraries(optimiser_options PRIVATE neap)
+
+# The CMake target's option alone, without the header's pragma, as for code that precedes it.
+add_custom_command(OUTPUT loops.c callers.c COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/generate
+                   DEPENDS generate)
+add_executable(optimiser_by_target loops.c callers.c)
+target_include_directories(optimiser_by_target PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(optimiser_by_target PRIVATE NEAP_ALLOW_HIDDEN_POINTERS)
+target_compile_options(optimiser_by_target PRIVATE -g0 -Wno-missing-prototypes)
+target_link_libraries(optimiser_by_target PRIVATE optimiser_driver neap)
+add_test(NAME optimiser_by_target COMMAND optimiser_by_target)
+set_tests_properties(optimiser_by_target PROPERTIES LABELS optimiser
+                     PASS_REGULAR_EXPRESSION "^0 of [1-9]")

@@ -92,7 +92,8 @@ typedef struct {
   /* Visits more slots, off the heap too. Only for a heap with no_barriers. */
   void (*trace)(void *object, neap_visitor *visitor, void *data);
   void *data;
-  /* Weak slots: written like any slot, read only by neap_weak_load, zeroed once the target dies. */
+  /* Weak slots: written like any slot, and zeroed once the target dies. Only neap_weak_load,
+   * neap_compare_exchange and neap_copy may read them. */
   uint64_t weak_refs, element_weak_refs;
   /* For more than 64 words, in place of refs or element_refs: one bit for every word. */
   const uint64_t *refs_map, *element_refs_map;
@@ -135,7 +136,7 @@ NEAP_INLINE void *neap_load(const void *slot);
 NEAP_INLINE uint64_t neap_load_word(const void *slot);
 NEAP_API bool neap_compare_exchange(neap_mutator *mutator, void *slot, void **expected,
                                     void *desired);
-/* memmove for memory with slots. Not for reading weak slots. */
+/* memmove for memory with slots. It reads weak slots as neap_weak_load does. */
 NEAP_API void neap_copy(neap_mutator *mutator, void *to, const void *from, size_t bytes);
 /* Keeps the object reachable from the C stack up to here. */
 NEAP_INLINE void neap_keep_alive(const void *object);
