@@ -259,7 +259,7 @@ static void *collect_blocked(void *context) {
   if (wanted->level == NP_LEVEL_REDUCE)
     end_reduction_at_next_cycle(heap->collector);
   await_ticket(heap, NP_LEVEL_TIDY, np_request(heap, NP_LEVEL_TIDY, "late empty blocks"));
-  (wanted->level == NP_LEVEL_REDUCE ? np_await_released : np_await_pooled)(heap);
+  (wanted->level == NP_LEVEL_REDUCE ? np_await_unpinned : np_await_pooled)(heap);
   return NULL;
 }
 

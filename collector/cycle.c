@@ -33,7 +33,6 @@ static void in_pause(np_cycle *cycle, const char *purpose,
   }
   np_cycle_count_pause(cycle,
                        np_world_pause(cycle->heap, &(np_pause){purpose, action, NULL, cycle}));
-  np_world_step_aside(&cycle->heap->world);
 }
 
 static void scan_card(void *marker, const np_block *block, uint64_t *object, size_t first,
@@ -60,8 +59,6 @@ static bool mark_until_idle(const np_cycle *cycle, np_tracer *tracer, uint64_t y
     bool interrupted = false;
     while (!interrupted && (np_marker_work(&marker, SLICE) || np_rescan(&marker))) {
       np_step(NP_STEP_MARK_SLICE);
-      if (!cycle->stopped)
-        np_world_step_aside(&cycle->heap->world);
       if (NP_GET(tracer->grey) && !cycle->marked)
         np_crew_call(&collector->crew, cycle->heap);
       interrupted =
@@ -159,8 +156,6 @@ void np_cycle_run(np_cycle *cycle, const np_stopped_world *stopped) {
   bool timed = cycle->scope == NP_FULL;
   uint64_t cpu_before = timed ? np_thread_cpu_time(pthread_self()) : 0;
   cycle->stopped = stopped;
-  if (!stopped)
-    np_world_step_aside(&cycle->heap->world);
   cycle->event.start_ns = np_now();
   if (cycle->level != NP_LEVEL_TIDY)
     collect(cycle);

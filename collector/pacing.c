@@ -5,7 +5,6 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
-#include "runtime/os/rcu.h"
 #include "runtime/os/report.h"
 #include "sweeper/sweeper.h"
 
@@ -143,7 +142,7 @@ static void slow_down(neap_mutator *mutator, const np_verdict *verdict, uint64_t
     return;
   }
   uint64_t start_ns = np_now();
-  if (NP_GET(heap->world.busy_cpu) >= 0 && verdict->longest_ns != NP_NEVER && bytes <= NP_MIB)
+  if (NP_GET(heap->world.has_spare_processor) && verdict->longest_ns != NP_NEVER && bytes <= NP_MIB)
     wait_awake(mutator, tracer, deadline_ns);
   else
     np_world_blocking(mutator, wait_for_collector, &(waiting){heap, deadline_ns});
@@ -158,8 +157,7 @@ void np_pace(neap_mutator *mutator, uint64_t bytes) {
   uint64_t charged = NP_GET(heap->counters.charged_bytes);
   if (charged < NP_GET(collector->look_at))
     return;
-  np_rcu_note_caller();
-  np_world_note_cpu(&heap->world);
+  np_note_read_section(heap);
   np_lock(&collector->lock);
   np_verdict verdict = np_pacing_judge(heap);
   NP_SET(collector->look_at, charged + verdict.headroom);

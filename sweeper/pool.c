@@ -169,6 +169,14 @@ void np_pool_give(neap_heap *heap, np_block_index first, size_t count) {
   unclaim(heap, first, count, POOLED);
 }
 
+uint64_t np_pool_used_bytes(neap_heap *heap) {
+  np_pool *pool = &heap->sweeper->pool;
+  np_lock(&pool->lock);
+  uint64_t bytes = pool->used * NP_BLOCK_SIZE;
+  np_unlock(&pool->lock);
+  return bytes;
+}
+
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes) {
   np_pool *pool = &heap->sweeper->pool;
   np_lock(&pool->lock);

@@ -27,6 +27,8 @@ bool np_pool_init(neap_heap *heap, np_pool *pool);
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores);
 /* With the lock held: takes back blocks whose grace period has passed. */
 void np_pool_give(neap_heap *heap, np_block_index first, size_t count);
+/* What counts against the limit. */
+uint64_t np_pool_used_bytes(neap_heap *heap);
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes);
 
 /* ---- The releaser's steps. Each is false if it had nothing to do ---- */

@@ -39,8 +39,13 @@ void np_block_unpin(neap_heap *heap, np_block_index index) {
     np_worker_poke(&heap->sweeper->releaser);
 }
 
-bool np_thread_has_pins(void) {
-  return own_pins > 0;
+bool np_pins_will_go(const neap_heap *heap) {
+  return own_pins == 0 && !heap->sweeper->readers.has_orphaned_pins;
+}
+
+/* Asking takes a lock of liburcu's the first time, which the host's own fork hooks may hold. */
+bool np_note_read_section(const neap_heap *heap) {
+  return heap->options.rcu_fork_hooks && np_rcu_note_caller();
 }
 
 /* A read-modify-write, so that it is ordered with the readers' either way round. */
@@ -60,8 +65,8 @@ static void await_counted_lookups(np_readers *readers) {
 void np_grace_period(neap_heap *heap) {
   np_readers *readers = &heap->sweeper->readers;
   if (has_lookups(readers, 0) || has_lookups(readers, 1)) {
-    np_rcu_note_caller();
-    if (np_rcu_may_wait_for_us()) {
+    np_note_read_section(heap);
+    if (np_rcu_may_wait_for_us() || !heap->options.rcu_fork_hooks) {
       await_counted_lookups(readers);
     } else {
       NP_SET(readers->awaiting_liburcu, true);
@@ -94,6 +99,7 @@ void np_readers_forget_others(neap_heap *heap) {
   np_readers *readers = &heap->sweeper->readers;
   NP_SET(readers->lookups[0], 0);
   NP_SET(readers->lookups[1], 0);
+  readers->has_orphaned_pins = own_pins > 0;
   for (np_block_index index = 1; own_pins == 0 && index < NP_GET(heap->high_water); index++)
     if (NP_GET(heap->space.pins[index]))
       NP_SET(heap->space.pins[index], 0);

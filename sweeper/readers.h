@@ -9,7 +9,7 @@
  * liburcu's grace periods are process-wide: they also wait for the host's own read sections, in
  * which a thread may be waiting for the releaser. So lookups are counted too. With none under way
  * there is nobody to wait for. And once the host has been seen to use a heap inside a read section,
- * the releaser waits for the count and not for liburcu. */
+ * or has taken over liburcu's fork hooks, the releaser waits for the count and not for liburcu. */
 #ifndef NP_SWEEPER_READERS_H
 #define NP_SWEEPER_READERS_H
 
@@ -20,6 +20,7 @@ typedef struct {
   _Alignas(NP_CACHE_LINE) _Atomic uint64_t lookups[2];
   _Atomic unsigned phase;
   _Atomic bool awaiting_liburcu;
+  bool has_orphaned_pins; /* a fork has left their threads behind. Written in that fork */
 } np_readers;
 
 /* ---- For a reader ---- */
@@ -30,8 +31,13 @@ void np_lookup_end(neap_heap *heap, unsigned phase);
 /* The first is called inside a lookup, for the head of a block that has a directory. */
 void np_block_pin(neap_heap *heap, np_block_index index);
 void np_block_unpin(neap_heap *heap, np_block_index index);
-/* Whether the calling thread has a block of any heap pinned. */
-bool np_thread_has_pins(void);
+
+/* ---- For a mutator that may have to wait for the releaser ---- */
+
+/* False if waiting for pins could never end: they may be the caller's own. */
+bool np_pins_will_go(const neap_heap *heap);
+/* Returns whether the caller is known to be in one of the host's read sections. */
+bool np_note_read_section(const neap_heap *heap);
 
 /* ---- For the releaser ---- */
 

@@ -2,7 +2,6 @@
 
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
-#include "runtime/os/rcu.h"
 #include "runtime/os/report.h"
 #include "sweeper/sparse.h"
 #include "sweeper/sweeper.h"
@@ -114,8 +113,6 @@ static bool squeeze_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_ind
 
 bool np_releaser_step(neap_heap *heap) {
   np_sweeper *sweeper = heap->sweeper;
-  if (heap->options.concurrent)
-    np_world_step_aside(&heap->world);
   /* Later cycles may have asked for a pool again. Their blocks wait, so that the draining ends. */
   if (sweeper->draining) {
     sweeper->draining = np_pool_trim(heap, true);
@@ -124,32 +121,34 @@ bool np_releaser_step(neap_heap *heap) {
   uint64_t batches = pool_retiring_blocks(heap);
   if (sweeper->draining)
     return true;
-  np_allowance_review(heap);
+  np_allowance_review(heap, np_pool_used_bytes(heap));
   bool prefaulted = np_pool_prefault(heap);
   bool releasing = np_pool_trim(heap, false) ||
                    squeeze_step(heap, np_sparse_trim, &sweeper->sparse_cursor) ||
                    squeeze_step(heap, np_pool_trim_tables, &sweeper->table_cursor);
-  if (!releasing && !sweeper->pinned.first)
+  if (!releasing)
     atomic_store(&sweeper->batches_released, batches);
+  if (!releasing && !sweeper->pinned.first)
+    atomic_store(&sweeper->batches_unpinned, batches);
   return prefaulted || releasing;
 }
 
 static void await_batches(neap_heap *heap, const _Atomic uint64_t *counter) {
   np_sweeper *sweeper = heap->sweeper;
   uint64_t queued = NP_GET(sweeper->batches_queued);
-  bool reading = np_rcu_note_caller();
+  bool reading = np_note_read_section(heap);
   /* The releaser may have turned to liburcu before this thread's read section was first seen. */
   for (unsigned seconds = 0;
        !np_worker_await_until(&sweeper->releaser, counter, queued, np_now() + NP_SECOND);) {
-    seconds = NP_GET(sweeper->readers.awaiting_liburcu) ? seconds + 1 : 0;
-    if (seconds == SECONDS_TO_DEADLOCK && reading)
+    bool in_liburcu = NP_GET(sweeper->readers.awaiting_liburcu);
+    seconds = in_liburcu || NP_GET(sweeper->batches_released) >= queued ? seconds + 1 : 0;
+    if (seconds == SECONDS_TO_DEADLOCK && reading && in_liburcu)
       np_fatal("deadlock: thread %d is waiting for memory inside a liburcu read section, and that "
                "memory is waiting for the section to end",
                np_thread_id());
     if (seconds == SECONDS_TO_DEADLOCK)
-      np_log("thread %d has waited %u s for memory, because some thread is still inside a liburcu "
-             "read section",
-             np_thread_id(), seconds);
+      np_log("thread %d has waited %u s for memory, because some thread is still inside %s",
+             np_thread_id(), seconds, in_liburcu ? "a liburcu read section" : "neap_inspect");
   }
 }
 
@@ -158,6 +157,11 @@ void np_await_pooled(neap_heap *heap) {
 }
 
 void np_await_released(neap_heap *heap) {
+  await_batches(heap, &heap->sweeper->batches_released);
+}
+
+void np_await_unpinned(neap_heap *heap) {
   np_sweeper *sweeper = heap->sweeper;
-  await_batches(heap, np_thread_has_pins() ? &sweeper->batches_pooled : &sweeper->batches_released);
+  await_batches(heap,
+                np_pins_will_go(heap) ? &sweeper->batches_unpinned : &sweeper->batches_released);
 }

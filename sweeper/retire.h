@@ -22,10 +22,10 @@ void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order)
 
 bool np_releaser_step(neap_heap *heap);
 
-/* For a blocked mutator. The first waits until what has been retired so far is pooled, apart from
- * blocks that readers have pinned. The second also waits for those and for the release that was
- * ordered, unless the caller is such a reader itself. */
+/* For a blocked mutator. These wait until what has been retired so far is pooled; until the release
+ * that was ordered is done too; and until that includes the blocks that readers had pinned. */
 void np_await_pooled(neap_heap *heap);
 void np_await_released(neap_heap *heap);
+void np_await_unpinned(neap_heap *heap);
 
 #endif

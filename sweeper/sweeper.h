@@ -21,6 +21,7 @@ typedef struct np_sweeper {
   uint64_t cold_wanted;
   /* Calls of np_retire: made (under the lock), pooled, and followed by all the release due. */
   _Atomic uint64_t batches_queued, batches_pooled, batches_released;
+  _Atomic uint64_t batches_unpinned; /* released, with no block set aside for a reader */
   np_block_list pinned; /* the releaser's: past their grace period, but a reader has them */
   np_block_index sparse_cursor, table_cursor; /* the releaser's; 0 between passes */
   uint64_t cold_before;                       /* the releaser's: for the pass of sparse_cursor */

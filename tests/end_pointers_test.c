@@ -167,15 +167,15 @@ static void only_offsets_inside_the_heap_are_visited(void **state) {
   const _Atomic bool kept_by_end[] = {true, true, true};
   const np_decoder decoder = {.address_mask = UINT64_MAX,
                               .base = GIB,
-                              .size = (size_t)2 * NP_BLOCK_SIZE,
+                              .extent = (size_t)2 * NP_BLOCK_SIZE,
                               .kept_by_end = kept_by_end};
   recorder at_start = visit_stack_of(&decoder, decoder.base);
   assert_int_equal(at_start.count, 1);
   assert_int_equal(at_start.last, 0);
-  recorder at_end = visit_stack_of(&decoder, decoder.base + decoder.size);
+  recorder at_end = visit_stack_of(&decoder, decoder.base + decoder.extent);
   assert_int_equal(at_end.count, 1);
-  assert_int_equal(at_end.last, decoder.size - NP_GRANULE);
-  assert_int_equal(visit_stack_of(&decoder, decoder.base + decoder.size + NP_GRANULE).count, 0);
+  assert_int_equal(at_end.last, decoder.extent - NP_GRANULE);
+  assert_int_equal(visit_stack_of(&decoder, decoder.base + decoder.extent + NP_GRANULE).count, 0);
 }
 
 int main(int argc, char **argv) {

@@ -3,6 +3,7 @@
 #include "tests/support/child.h"
 #include "tests/support/waiting.h"
 
+#include <unistd.h>
 #include <urcu/urcu-bp.h>
 
 static gate before_grace_period;
@@ -107,12 +108,63 @@ static void a_deadlock_with_liburcu_ends_in_a_message(void **state) {
   assert_contains(assert_child_aborts(enter_a_section_too_late, *state), "liburcu read section");
 }
 
+static void wait_at_door(const neap_cell *cell, void *door) {
+  (void)cell;
+  gate_pass(door);
+}
+
+typedef struct {
+  fixture *f;
+  const void *address;
+  gate door;
+} slow_reader;
+
+static void *look_for_long(void *data) {
+  slow_reader *self = data;
+  neap_inspect(self->f->heap, self->address, wait_at_door, &self->door);
+  return NULL;
+}
+
+static void the_limit_does_not_wait_for_another_threads_pin(void **state) {
+  fixture *f = *state;
+  slow_reader reader = {f, f->roots[0] = new_bytes(f, 100 * KIB), .door.shut = true};
+  pthread_t thread = thread_start(look_for_long, &reader);
+  AWAIT(f->mutator, reader.door.held > 0);
+  f->roots[0] = NULL;
+  for (int round = 0; round < 5; round++)
+    new_bytes(f, 5 * MIB);
+  reader.door.shut = false;
+  thread_join(f->mutator, thread);
+}
+
+static void *write_once(void *unused) {
+  urcu_bp_synchronize_rcu();
+  return unused;
+}
+
+static void fork_under_a_writer(void *unused) {
+  urcu_bp_read_lock();
+  UNTIL(false) { /* until the writer is first to the lock */
+    thread_start(write_once, unused);
+    pid_t child = fork();
+    if (child == 0)
+      _exit(0);
+    child_wait(child);
+  }
+}
+
+static void so_does_a_fork_that_a_grace_period_is_waiting_for(void **state) {
+  assert_contains(assert_child_aborts(fork_under_a_writer, *state), "grace period");
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       BOTH_WAYS(the_callback_may_allocate_and_keeps_only_its_block, "heap-limit=8M"),
       BOTH_WAYS(a_read_section_may_allocate_beside_profilers, "heap-limit=8M"),
       BOTH_WAYS(another_threads_read_section_holds_nothing_up, "heap-limit=8M"),
+      BOTH_WAYS(the_limit_does_not_wait_for_another_threads_pin, "heap-limit=8M"),
       WITH(a_deadlock_with_liburcu_ends_in_a_message, "reducer=off"),
+      WITH(so_does_a_fork_that_a_grace_period_is_waiting_for, ""),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -73,10 +73,8 @@ static np_block_index take_block(neap_mutator *mutator, np_directory *directory,
     return 0;
   np_list_push(heap->space.blocks, &mutator->young, index);
   freshen_cards(heap, directory->type, index);
-  if (chores) {
-    np_world_note_cpu(&heap->world);
+  if (chores)
     np_worker_poke(&heap->sweeper->releaser);
-  }
   return index;
 }
 
@@ -121,9 +119,7 @@ static void zero_large(const np_space *space, np_block_index index, size_t bytes
 static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t bytes) {
   neap_heap *heap = mutator->heap;
   np_directory *directory = np_directory_of(type, type->run_count);
-  if (bytes > NP_GET(heap->allowance.hard_limit))
-    np_allowance_read(heap);
-  if (!directory || bytes > NP_GET(heap->allowance.hard_limit))
+  if (!directory || !np_could_fit(mutator, bytes))
     return NULL;
   size_t cell_size = np_round_up(bytes, NP_GRANULE);
   size_t footprint = np_round_up(bytes, NP_BLOCK_SIZE);

@@ -16,8 +16,21 @@ void neap_on_limit(neap_heap *heap, void (*shed)(neap_mutator *mutator, size_t b
 }
 
 static void *await_retiring_blocks(void *heap) {
+  np_allowance_read(heap); /* the limit may have been raised */
   np_await_pooled(heap);
   return NULL;
+}
+
+static void *read_limit(void *heap) {
+  np_allowance_read(heap);
+  return NULL;
+}
+
+bool np_could_fit(neap_mutator *mutator, size_t bytes) {
+  neap_heap *heap = mutator->heap;
+  if (bytes > NP_GET(heap->allowance.hard_limit) && mutator->defer_depth == 0)
+    np_world_blocking(mutator, read_limit, heap);
+  return bytes <= NP_GET(heap->allowance.hard_limit);
 }
 
 /* False if the program would only thrash: collections keep leaving next to no room. */
@@ -67,7 +80,6 @@ bool np_make_room(neap_mutator *mutator, size_t bytes, np_remedies *tried) {
   if (!tried->awaited) {
     uint64_t start_ns = np_now();
     tried->awaited = true;
-    np_allowance_read(heap); /* the limit may have been raised */
     np_world_blocking(mutator, await_retiring_blocks, heap);
     np_emit_stall(heap, NEAP_EVENT_STALL, "heap limit", start_ns);
     return true;

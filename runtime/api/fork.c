@@ -10,20 +10,15 @@ typedef struct {
   size_t count;
 } gathering;
 
-/* The threads that have this copy at rest, and that led the fork from here; or 0. */
-static _Atomic pthread_t forker, leader;
-static _Atomic bool hooked; /* and published: a fork may come between the two */
-static gathering gathered;  /* the leader's, while this copy is at rest */
-
-void np_fork_note_rest(bool at_rest) {
-  NP_SET(forker, at_rest ? pthread_self() : 0);
-}
+static _Atomic bool hooked;      /* and published: a fork may come between the two */
+static _Atomic pthread_t leader; /* the thread whose fork this copy is leading, or 0 */
+static gathering gathered;       /* the leader's, while this copy is at rest */
 
 /* Of the copies that share a liburcu, the first that has heaps calls its hooks, unless any refuses.
  */
 static bool calls_rcu_hooks(size_t index) {
   for (size_t other = 0; other < gathered.count; other++)
-    if (gathered.copies[other]->rcu.before == gathered.copies[index]->rcu.before &&
+    if (gathered.copies[other]->rcu.in_parent == gathered.copies[index]->rcu.in_parent &&
         (gathered.wishes[other] == NP_RCU_HOOKS_REFUSED ||
          (gathered.wishes[other] == NP_RCU_HOOKS_WANTED && other < index)))
       return false;
@@ -34,6 +29,9 @@ static bool calls_rcu_hooks(size_t index) {
 static void *gather(const np_call *frames) {
   gathering all;
   all.count = np_copies_find(all.copies);
+  for (size_t i = 0; i < all.count; i++)
+    if (all.copies[i]->is_at_rest())
+      return NULL; /* another copy's handler ran first */
   for (size_t i = 0; i < all.count; i++)
     all.copies[i]->block_own_mutators(frames);
   for (size_t i = 0; i < all.count; i++)
@@ -47,7 +45,7 @@ static void *gather(const np_call *frames) {
 }
 
 static void before_fork(void) {
-  if (hooked && !pthread_equal(NP_GET(forker), pthread_self()))
+  if (hooked)
     np_capture(NULL, 0, 0, 0, 0, gather);
 }
 
@@ -73,8 +71,9 @@ static void after_fork_in_child(void) {
 
 int np_hook_fork(const np_copy *this_copy) {
   int result = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-  if (result == 0)
+  if (result == 0) {
     np_copy_publish(this_copy);
-  hooked = result == 0;
+    hooked = true;
+  }
   return result;
 }

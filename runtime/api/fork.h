@@ -12,7 +12,5 @@
 
 /* Once. Returns 0 or an errno value. */
 int np_hook_fork(const np_copy *this_copy);
-/* Tells the handlers that the calling thread has brought this copy to rest, or has resumed it. */
-void np_fork_note_rest(bool at_rest);
 
 #endif

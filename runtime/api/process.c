@@ -13,7 +13,12 @@
 static np_mutex registry = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static neap_heap *heaps;
 static bool has_hooks;
-static _Atomic bool forking; /* also read without it */
+static _Atomic pthread_t
+    forker; /* the thread that holds it for a fork, or 0. Also read without it */
+
+static bool is_at_rest(void) {
+  return pthread_equal(forker, pthread_self());
+}
 
 static np_rcu_wish rcu_wish(void) {
   for (const neap_heap *heap = heaps; heap; heap = heap->next)
@@ -49,7 +54,7 @@ static void *wait_for_fork_blocked(const np_call *frames) {
 /* A fork holds the lock while it stops every world, so a running mutator must not sleep on it. */
 static void lock_registry(void) {
   while (pthread_mutex_trylock(&registry) != 0)
-    if (forking)
+    if (forker)
       np_capture(NULL, 0, 0, 0, 0, wait_for_fork_blocked);
     else
       np_yield();
@@ -59,8 +64,7 @@ static np_rcu_wish bring_to_rest(void) {
   for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread)
     NP_REQUIRE(mutator->defer_depth == 0, "fork was called inside a deferral (rule 4)");
   np_lock(&registry);
-  forking = true;
-  np_fork_note_rest(true);
+  forker = pthread_self();
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     NP_SET(heap->world.forks_are_locked_out, np_fork_excludes_forks());
   for (neap_heap *heap = heaps; heap; heap = heap->next)
@@ -106,13 +110,12 @@ static void resume(bool in_child) {
     np_sweeper_resume(heap);
     np_end_turn(heap);
   }
-  np_fork_note_rest(false);
-  forking = false;
+  forker = 0;
   np_unlock(&registry);
 }
 
 bool np_process_add_heap(neap_heap *heap, neap_error *error) {
-  static np_copy this_copy = {block_own_mutators, bring_to_rest, {0}, resume};
+  static np_copy this_copy = {is_at_rest, block_own_mutators, bring_to_rest, {0}, resume};
   lock_registry();
   int result = np_hook_thread_exit();
   if (result == 0 && !has_hooks) {

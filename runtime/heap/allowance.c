@@ -58,13 +58,13 @@ void np_allowance_read(neap_heap *heap) {
   np_unlock(&allowance->lock);
 }
 
-void np_allowance_review(neap_heap *heap) {
+void np_allowance_review(neap_heap *heap, uint64_t used_bytes) {
   np_allowance *allowance = &heap->allowance;
   uint64_t committed = NP_GET(heap->counters.committed_bytes);
   np_lock(&allowance->lock);
-  bool shrunk = stretched(stretched(committed)) < allowance->needed_bytes;
+  bool shrunk = stretched(stretched(used_bytes)) < allowance->needed_bytes;
   if (shrunk)
-    allowance->needed_bytes = stretched(committed);
+    allowance->needed_bytes = stretched(used_bytes);
   bool due = shrunk || np_now() - allowance->read_ns >= NP_SECOND ||
              np_excess(committed, allowance->read_at_bytes) >=
                  np_max(LEAST_GROWTH, committed / GROWTH_FRACTION);

@@ -17,7 +17,6 @@ void np_world_init(np_world *world) {
   np_mutex_init(&world->lock);
   np_condition_init(&world->resumed);
   np_condition_init(&world->conducted);
-  NP_SET(world->busy_cpu, -1);
 }
 
 uint64_t np_world_spin_ns(const neap_heap *heap) {
@@ -180,10 +179,8 @@ static void start_running(np_world *world, neap_mutator *mutator) {
   mutator->state = NP_RUNNING;
   world->running++;
   world->stirred = true;
-  NP_SET(world->busy_cpu,
-         world->running + world->parked < NP_GET(mutator->heap->allowance.processors)
-             ? np_current_cpu()
-             : -1);
+  NP_SET(world->has_spare_processor,
+         world->running + world->parked < NP_GET(mutator->heap->allowance.processors));
   if (NP_GET(world->wanted))
     np_world_arm(mutator);
   else
@@ -232,7 +229,6 @@ static void stop_running(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
   show_up(world, mutator, false);
   mutator->state = NP_BLOCKED;
-  NP_SET(world->busy_cpu, -1);
   np_world_arm(mutator); /* sends any use of it to a slow path, where it is caught */
   if (--world->running == 0 && NP_GET(world->wanted))
     conduct(mutator->heap);

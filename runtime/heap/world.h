@@ -45,8 +45,8 @@ typedef struct {
   uint64_t deadlock_check_ns;
   uint64_t posted_ns, stop_request_ns, patience_ns, last_pause_ns;
   _Atomic uint64_t attempts_ended, pauses_ended;
-  _Atomic pthread_t conductor; /* 0 outside a pause */
-  _Atomic int busy_cpu; /* where a mutator last ran, if there was a processor to spare; else -1 */
+  _Atomic pthread_t conductor;      /* 0 outside a pause */
+  _Atomic bool has_spare_processor; /* a hint: the mutators leave one to the collector */
 
   /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
   bool stirred; /* a mutator has run since the last reduction's snapshot */
@@ -72,14 +72,6 @@ void np_world_thaw(neap_heap *heap);
 neap_mutator *np_world_drop_others(neap_heap *heap);
 /* Names the threads that have held up a pause for seconds, once. Call it now and then. */
 void np_world_complain(neap_heap *heap);
-
-/* For the library's threads, before a stretch of work. With every processor in use the kernel tends
- * to wake them on their waker's, and a mutator then waits out a whole time slice. */
-static inline void np_world_step_aside(const np_world *world) {
-  int cpu = NP_GET(world->busy_cpu);
-  if (cpu >= 0 && cpu == np_current_cpu())
-    np_leave_cpu(cpu);
-}
 
 static inline bool np_world_is_conductor(const np_world *world) {
   return pthread_equal(NP_GET(world->conductor), pthread_self());
@@ -113,12 +105,6 @@ void np_world_defer_end(neap_mutator *mutator);
 /* Sends the mutator's next poll to the slow path. */
 static inline void np_world_arm(neap_mutator *mutator) {
   __atomic_store_n(&mutator->head.run_bound, 0, __ATOMIC_RELAXED);
-}
-
-/* Before it wakes a library thread: the mutator may have moved since its last pause. */
-static inline void np_world_note_cpu(np_world *world) {
-  if (NP_GET(world->busy_cpu) >= 0)
-    NP_SET(world->busy_cpu, np_current_cpu());
 }
 
 /* Installs a larger array of runs. */

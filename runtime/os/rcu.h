@@ -15,7 +15,8 @@ void np_rcu_grace_period(void);
 bool np_rcu_note_caller(void);
 bool np_rcu_may_wait_for_us(void);
 
-/* liburcu's own functions. Call each once for each fork: they take locks that are not recursive. */
+/* Call each once for each fork: they take locks that are not recursive. Copies of this library that
+ * share one liburcu have the same `in_parent`. */
 typedef struct {
   void (*before)(void), (*in_parent)(void), (*in_child)(void);
 } np_rcu_fork_hooks;

@@ -42,20 +42,6 @@ void np_yield(void) {
   sched_yield();
 }
 
-int np_current_cpu(void) {
-  return sched_getcpu();
-}
-
-void np_leave_cpu(int cpu) {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return;
-  cpu_set_t others = allowed;
-  CPU_CLR((size_t)cpu, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
-    (void)sched_setaffinity(0, sizeof allowed, &allowed);
-}
-
 bool np_thread_start(np_thread *thread, const char *name, void *(*run)(void *), void *arg,
                      neap_error *error) {
   /* The thread inherits the mask, so no signal can reach it even before it first runs. */

@@ -50,11 +50,6 @@ static inline void np_wake_all(np_condition *condition) {
 void np_spin_while(const _Atomic uint64_t *value, uint64_t seen, uint64_t ns);
 void np_yield(void);
 
-/* The processor that the calling thread is on, or -1. */
-int np_current_cpu(void);
-/* Moves the calling thread to another processor, if it may use one. It is not pinned there. */
-void np_leave_cpu(int cpu);
-
 typedef struct {
   pthread_t id;
   bool started;
