@@ -127,7 +127,7 @@ add_subdirectory(runtime/package/debian)
 
 if(BUILD_TESTING)
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-  foreach(folder tests tests/bench tsan docs/examples)
+  foreach(folder tests tests/bench tsan runtime/examples)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
       add_subdirectory(${folder})
     endif()

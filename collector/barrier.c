@@ -1,7 +1,7 @@
 #include "collector/barrier.h"
 
-static void copy_log(const neap_mutator *mutator, np_tracer *tracer) {
-  np_copier copier = np_copier_for(tracer);
+static void copy_log(const neap_mutator *mutator, np_mark_queue *queue) {
+  np_copier copier = np_copier_for(queue);
   neap_visit(&copier.visitor, mutator->log, mutator->log_count);
   np_copier_finish(&copier);
 }
@@ -12,14 +12,13 @@ void np_log_flush(neap_mutator *mutator) {
   neap_heap *heap = mutator->heap;
   np_step(NP_STEP_LOG_FLUSH);
   for (np_scope scope = 0; scope < NP_SCOPES; scope++) {
-    np_tracer *tracer = &heap->collector->tracers[scope];
-    if (!heap->marking[scope] || mutator->log_count == 0)
+    np_mark_queue *queue = &heap->collector->queues[scope];
+    if (!np_heap_logs(heap, scope) || mutator->log_count == 0)
       continue;
-    /* Pairs with the store that opens the tracer, before which `condemned` is incomplete. */
-    if (atomic_load_explicit(&tracer->open, memory_order_acquire))
-      np_shade_words(tracer, mutator->log, mutator->log_count);
+    if (np_phase_shares_marking(np_heap_phase(heap, scope)))
+      np_shade_words(queue, mutator->log, mutator->log_count);
     else
-      copy_log(mutator, tracer);
+      copy_log(mutator, queue);
   }
   mutator->log_count = 0;
 }
@@ -37,8 +36,8 @@ void np_log_stack(neap_mutator *mutator, np_stack_object *stack) {
   const neap_heap *heap = mutator->heap;
   bool unscanned = false;
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
-    if (heap->marking[scope]) {
-      uint64_t epoch = heap->collector->tracers[scope].epoch;
+    if (np_heap_logs(heap, scope)) {
+      uint64_t epoch = heap->collector->queues[scope].epoch;
       unscanned |= stack->scanned_epoch[scope] != epoch;
       stack->scanned_epoch[scope] = epoch;
     }

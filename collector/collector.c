@@ -1,7 +1,7 @@
 #include "collector/collector.h"
 
 #include "collector/condemn.h"
-#include "collector/control.h"
+#include "collector/schedule.h"
 #include "runtime/os/beacon.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
@@ -27,7 +27,7 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   heap->collector = collector;
   const np_options *options = &heap->options;
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
-    np_tracer_init(&collector->tracers[scope], heap, &collector->chunks, scope);
+    np_mark_queue_init(&collector->queues[scope], heap, &collector->chunks, scope);
   np_finalizers_init(&collector->finalizers);
   np_mutex_init(&collector->lock);
   np_condition_init(&collector->summons);

@@ -5,16 +5,16 @@
 #include "collector/crew.h"
 #include "collector/cycle.h"
 #include "collector/finalizers.h"
+#include "collector/mark_queue.h"
 #include "collector/pacer.h"
 #include "collector/reducer.h"
-#include "collector/tracer.h"
 #include "collector/weak.h"
 
 typedef struct np_collector {
-  np_tracer tracers[NP_SCOPES];
+  np_mark_queue queues[NP_SCOPES];
   np_chunks chunks;
   np_finalizers finalizers;
-  _Alignas(NP_CACHE_LINE) np_weak_phase weak;
+  _Alignas(NP_CACHE_LINE) np_weak_state weak;
 
   /* Hints for mutators, who read them without the lock. */
   _Atomic uint64_t look_at;        /* the pacer has nothing to say until this much is charged */
@@ -29,11 +29,11 @@ typedef struct np_collector {
   np_thread thread;
   bool stopping;
   bool dormant; /* a fork has left the thread behind. The next summons starts another */
-  const char *wanted[NP_LEVELS]; /* the cause of a request at that level, or NULL */
-  bool queue_all_wanted;
-  uint64_t started, finished[NP_LEVELS]; /* tickets: see np_request */
-  uint64_t reduction_end;   /* cycles release everything until one with this ticket has finished */
-  uint64_t next_turn, turn; /* a fair lock: a cycle, a fork and a snapshot exclude one another */
+  np_plan wanted[NP_SCOPES + 1]; /* the requests for each scope, and for none */
+  /* Tickets: of the latest cycle to be accepted, and to have finished covering such a plan. */
+  uint64_t started, finished[NP_SCOPES + 1][NP_GIVE_BACK_LEVELS];
+  np_give_back last_give_back; /* of the latest cycle that had a scope */
+  uint64_t next_turn, turn;    /* a fair lock: a cycle, a fork and a snapshot exclude one another */
   np_pacer pacer;
   uint64_t external_at_snapshot; /* external_added_bytes */
   unsigned tight_collections;    /* in a row at the limit, that left almost no room */
@@ -42,7 +42,6 @@ typedef struct np_collector {
 
   /* For whoever has the turn. */
   np_cycle cycle;
-  bool squeezing; /* the last cycle was short of memory */
   uint64_t pool_bytes, last_full_epoch;
   np_crew crew;
 

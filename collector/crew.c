@@ -9,8 +9,8 @@ enum { SLICE = 256 * 1024, MOST_BY_DEFAULT = 8 };
 static bool mark_a_slice(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_marker marker;
-  if (!np_marker_join(&marker, &collector->tracers[NP_EDEN], true) &&
-      !np_marker_join(&marker, &collector->tracers[NP_FULL], true))
+  if (!np_marker_join(&marker, &collector->queues[NP_EDEN], true) &&
+      !np_marker_join(&marker, &collector->queues[NP_FULL], true))
     return false;
   NP_ADD(collector->crew.working, 1);
   np_step(NP_STEP_MARK_SLICE);

@@ -6,23 +6,24 @@
 #include "collector/cards.h"
 #include "collector/collector.h"
 #include "collector/condemn.h"
-#include "collector/control.h"
-#include "collector/pacing.h"
+#include "collector/ledger.h"
 #include "collector/pauses.h"
 #include "collector/rescan.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
+#include "sweeper/reclaimer.h"
 #include "sweeper/retire.h"
 #include "sweeper/sweep.h"
-#include "sweeper/sweeper.h"
 
 enum { SLICE = 32 * 1024 }; /* bytes of marking between looks at what else is wanted */
 
-void np_cycle_count_pause(np_cycle *cycle, uint64_t ns) {
-  cycle->event.pause_count++;
-  cycle->event.pause_total_ns += ns;
-  cycle->event.pause_max_ns = np_max(cycle->event.pause_max_ns, ns);
+static np_mark_queue *queue_of(const np_cycle *cycle) {
+  return &cycle->heap->collector->queues[cycle->plan.scope];
+}
+
+static void enter(const np_cycle *cycle, np_phase next) {
+  np_phase_enter(cycle->heap->phases, cycle->plan.scope, next, cycle->stopped);
 }
 
 static void in_pause(np_cycle *cycle, const char *purpose,
@@ -35,136 +36,6 @@ static void in_pause(np_cycle *cycle, const char *purpose,
                        np_world_pause(cycle->heap, &(np_pause){purpose, action, NULL, cycle}));
 }
 
-static void scan_card(void *marker, const np_block *block, uint64_t *object, size_t first,
-                      size_t end) {
-  np_marker_scan(marker, block, object, first, end);
-}
-
-static void shade_remembered_slots_and_handles(const np_cycle *cycle, np_tracer *tracer) {
-  neap_heap *heap = cycle->heap;
-  bool eden = cycle->scope == NP_EDEN;
-  np_marker marker;
-  np_marker_join(&marker, tracer, false);
-  np_cards_drain(heap, eden && NP_GET(heap->types.any_weak), eden ? scan_card : NULL, &marker);
-  np_handles_visit(&heap->handles, eden ? tracer->epoch - 1 : 0, &marker.visitor);
-  np_marker_leave(&marker);
-}
-
-/* Returns true once no marker has work, or false if, from `yield_ns` on, an eden may be wanted. */
-static bool mark_until_idle(const np_cycle *cycle, np_tracer *tracer, uint64_t yield_ns) {
-  np_collector *collector = cycle->heap->collector;
-  do {
-    np_marker marker;
-    np_marker_join(&marker, tracer, false);
-    bool interrupted = false;
-    while (!interrupted && (np_marker_work(&marker, SLICE) || np_rescan(&marker))) {
-      np_step(NP_STEP_MARK_SLICE);
-      if (NP_GET(tracer->grey) && !cycle->marked)
-        np_crew_call(&collector->crew, cycle->heap);
-      interrupted =
-          yield_ns != NP_NEVER && NP_GET(collector->eden_may_be_wanted) && np_now() >= yield_ns;
-    }
-    np_marker_leave(&marker);
-    if (interrupted)
-      return false;
-  } while (np_tracer_await_work(tracer) || NP_GET(tracer->overflowed));
-  return true;
-}
-
-static void mark(np_cycle *cycle, np_tracer *tracer) {
-  if (!cycle->condemned)
-    cycle->young_bytes = np_condemn(cycle->heap, cycle->scope, &cycle->young);
-  atomic_store_explicit(&tracer->open, true, memory_order_release);
-  shade_remembered_slots_and_handles(cycle, tracer);
-  uint64_t yield_ns = cycle->scope == NP_FULL && !cycle->stopped ? 0 : NP_NEVER;
-  while (!cycle->marked) {
-    bool idle = mark_until_idle(cycle, tracer, yield_ns);
-    if (yield_ns != NP_NEVER) {
-      uint64_t start_ns = np_now();
-      np_serve_nested_eden(cycle->heap);
-      uint64_t end_ns = np_now();
-      yield_ns = end_ns + (end_ns - start_ns) / 2; /* so edens cannot starve the full mark */
-    }
-    np_step(NP_STEP_END_MARKING);
-    if (idle)
-      in_pause(cycle, "end marking", np_pause_end_marking);
-  }
-}
-
-/* The barrier is off, but what is revived here is out of the mutators' reach until it is queued. */
-static void process_weakness(np_cycle *cycle, np_tracer *tracer) {
-  np_collector *collector = cycle->heap->collector;
-  np_weak_clear_slots(cycle->heap, cycle->scope);
-
-  np_handle_list chosen = {0};
-  if (cycle->watched.count > 0) {
-    np_step(NP_STEP_REVIVE);
-    tracer->waiters.reviving = true;
-    np_marker marker;
-    np_marker_join(&marker, tracer, false);
-    chosen =
-        np_finalizers_choose(&collector->finalizers, &cycle->watched, cycle->queue_all, &marker);
-    np_marker_leave(&marker);
-    mark_until_idle(cycle, tracer, NP_NEVER);
-  }
-  np_ephemerons_clear(&tracer->waiters);
-  atomic_store_explicit(&collector->weak.resolving_epoch, 0, memory_order_release);
-  np_finalizers_enqueue(&collector->finalizers, &chosen);
-}
-
-static void sweep(np_cycle *cycle) {
-  neap_heap *heap = cycle->heap;
-  np_counters *counters = &heap->counters;
-  for (size_t slot = 0; slot < NP_AUDITORS; slot++) {
-    const np_auditor *auditor = np_auditor_in(heap, slot);
-    if (auditor && auditor->before_sweep)
-      auditor->before_sweep(heap, cycle->scope);
-  }
-  uint64_t start_ns = np_now();
-  uint64_t dead = np_sweep(heap, cycle->scope);
-  NP_ADD(counters->freed_bytes, dead);
-  NP_ADD(counters->live_bytes, cycle->young_bytes - dead);
-  cycle->event.before_bytes = cycle->old_bytes + cycle->young_bytes;
-  cycle->event.after_bytes = cycle->event.before_bytes - dead;
-  cycle->survived_bytes = cycle->event.after_bytes;
-  if (cycle->scope == NP_EDEN) {
-    cycle->survived_bytes = cycle->young_bytes - dead;
-    NP_ADD(counters->promoted_bytes, cycle->survived_bytes);
-  }
-  np_emit_span(heap, NEAP_EVENT_SWEEP, "", start_ns, dead);
-}
-
-static void collect(np_cycle *cycle) {
-  neap_heap *heap = cycle->heap;
-  np_tracer *tracer = &heap->collector->tracers[cycle->scope];
-  cycle->old_bytes = NP_GET(heap->counters.live_bytes);
-  in_pause(cycle, "start", np_pause_start);
-  cycle->event.cycle = tracer->epoch - 1;
-  np_pacing_begin(cycle);
-
-  uint64_t start_ns = np_now();
-  mark(cycle, tracer);
-  process_weakness(cycle, tracer);
-  np_emit_span(heap, NEAP_EVENT_MARK, "", start_ns, NP_GET(tracer->marked_bytes));
-  sweep(cycle);
-  if (!cycle->stopped && NP_GET(heap->types.any_destructors))
-    np_worker_poke(&heap->sweeper->destroyer);
-  heap->collector->squeezing = cycle->level >= NP_LEVEL_EXHAUSTED;
-}
-
-void np_cycle_run(np_cycle *cycle, const np_stopped_world *stopped) {
-  bool timed = cycle->scope == NP_FULL;
-  uint64_t cpu_before = timed ? np_thread_cpu_time(pthread_self()) : 0;
-  cycle->stopped = stopped;
-  cycle->event.start_ns = np_now();
-  if (cycle->level != NP_LEVEL_TIDY)
-    collect(cycle);
-  cycle->unlinking.squeeze = cycle->heap->collector->squeezing || cycle->ends_reduction;
-  while (np_unlinking_has_work(cycle->heap, &cycle->unlinking))
-    in_pause(cycle, "unlink", np_pause_unlink);
-  cycle->cpu_ns = timed ? np_thread_cpu_time(pthread_self()) - cpu_before : 0;
-}
-
 static size_t table_bytes(const neap_heap *heap, size_t per_block) {
   return np_round_up(NP_GET(heap->high_water) * per_block, np_page_size());
 }
@@ -174,59 +45,214 @@ static void release_idle_cards(const neap_heap *heap) {
   (void)np_release_pages(np_idle_cards(heap), table_bytes(heap, NP_CARDS_PER_BLOCK));
 }
 
-void np_cycle_prepare(np_cycle *cycle) {
-  cycle->scope = cycle->level >= NP_LEVEL_FULL ? NP_FULL : NP_EDEN;
-  if (cycle->level == NP_LEVEL_REDUCE)
+static void begin(np_cycle *cycle) {
+  if (np_plan_reduces(cycle->plan))
     release_idle_cards(cycle->heap);
+  enter(cycle, cycle->plan.scope == NP_NO_SCOPE ? NP_PHASE_UNLINK : NP_PHASE_START);
+}
+
+static void start(np_cycle *cycle) {
+  cycle->event.start_ns = np_now();
+  cycle->old_bytes = NP_GET(cycle->heap->counters.live_bytes);
+  in_pause(cycle, "start", np_pause_start);
+  cycle->event.cycle = queue_of(cycle)->epoch - 1;
+  np_ledger_begin(cycle);
+  cycle->mark_start_ns = np_now();
+}
+
+static void condemn(np_cycle *cycle) {
+  cycle->young_bytes = np_condemn(cycle->heap, cycle->plan.scope, &cycle->young);
+  enter(cycle, NP_PHASE_SEED);
+}
+
+static void scan_card(void *marker, const np_block *block, uint64_t *object, size_t first,
+                      size_t end) {
+  np_marker_scan(marker, block, object, first, end);
+}
+
+static void seed(const np_cycle *cycle) {
+  neap_heap *heap = cycle->heap;
+  bool eden = cycle->plan.scope == NP_EDEN;
+  np_marker marker;
+  np_marker_join(&marker, queue_of(cycle), false);
+  np_cards_drain(heap, eden && NP_GET(heap->types.any_weak), eden ? scan_card : NULL, &marker);
+  np_handles_visit(&heap->handles, eden ? queue_of(cycle)->epoch - 1 : 0, &marker.visitor);
+  np_marker_leave(&marker);
+  enter(cycle, NP_PHASE_MARK);
+}
+
+static bool should_yield(const np_cycle *cycle) {
+  return cycle->plan.scope == NP_FULL && !cycle->stopped &&
+         np_cycle_phase(cycle) == NP_PHASE_MARK &&
+         NP_GET(cycle->heap->collector->eden_may_be_wanted) && np_now() >= cycle->interruptible_ns;
+}
+
+/* Returns true once no marker has work, or false if it stopped for an eden. */
+static bool mark_until_idle(const np_cycle *cycle) {
+  np_mark_queue *queue = queue_of(cycle);
+  do {
+    np_marker marker;
+    np_marker_join(&marker, queue, false);
+    bool interrupted = false;
+    while (!interrupted && (np_marker_work(&marker, SLICE) || np_rescan(&marker))) {
+      np_step(NP_STEP_MARK_SLICE);
+      if (NP_GET(queue->grey) && np_cycle_phase(cycle) == NP_PHASE_MARK)
+        np_crew_call(&cycle->heap->collector->crew, cycle->heap);
+      interrupted = should_yield(cycle);
+    }
+    np_marker_leave(&marker);
+    if (interrupted)
+      return false;
+  } while (np_mark_queue_await_work(queue) || NP_GET(queue->overflowed));
+  return true;
+}
+
+static void mark(np_cycle *cycle) {
+  bool idle = mark_until_idle(cycle);
+  np_step(NP_STEP_END_MARKING);
+  if (idle)
+    in_pause(cycle, "end marking", np_pause_end_marking);
+}
+
+/* The barrier is off, but what is revived here is out of the mutators' reach until it is queued. */
+static void revive(np_cycle *cycle) {
+  np_finalizers *finalizers = &cycle->heap->collector->finalizers;
+  np_mark_queue *queue = queue_of(cycle);
+  np_handle_list chosen = {0};
+  if (cycle->watched.count > 0) {
+    np_step(NP_STEP_REVIVE);
+    np_marker marker;
+    np_marker_join(&marker, queue, false);
+    chosen = np_finalizers_choose(finalizers, &cycle->watched, cycle->plan.queue_all, &marker);
+    np_marker_leave(&marker);
+    mark_until_idle(cycle);
+  }
+  np_ephemerons_clear(&queue->waiters);
+  enter(cycle, NP_PHASE_SWEEP);
+  np_finalizers_enqueue(finalizers, &chosen);
+  np_emit_span(cycle->heap, NEAP_EVENT_MARK, "", cycle->mark_start_ns, NP_GET(queue->marked_bytes));
+}
+
+/* Outside any pause, since without a thread the caller runs the destructors. */
+static void start_destructors(neap_heap *heap) {
+  if (NP_GET(heap->types.any_destructors))
+    np_worker_poke(&heap->reclaimer->destroyer);
+}
+
+static void sweep(np_cycle *cycle) {
+  neap_heap *heap = cycle->heap;
+  np_scope scope = cycle->plan.scope;
+  np_counters *counters = &heap->counters;
+  for (size_t slot = 0; slot < NP_AUDITORS; slot++) {
+    const np_auditor *auditor = np_auditor_in(heap, slot);
+    if (auditor && auditor->before_sweep)
+      auditor->before_sweep(heap, scope);
+  }
+  uint64_t start_ns = np_now();
+  uint64_t dead = np_sweep(heap, scope);
+  NP_ADD(counters->freed_bytes, dead);
+  NP_ADD(counters->live_bytes, cycle->young_bytes - dead);
+  cycle->event.before_bytes = cycle->old_bytes + cycle->young_bytes;
+  cycle->event.after_bytes = cycle->event.before_bytes - dead;
+  cycle->survived_bytes = cycle->event.after_bytes;
+  if (scope == NP_EDEN) {
+    cycle->survived_bytes = cycle->young_bytes - dead;
+    NP_ADD(counters->promoted_bytes, cycle->survived_bytes);
+  }
+  np_emit_span(heap, NEAP_EVENT_SWEEP, "", start_ns, dead);
+  if (!cycle->stopped)
+    start_destructors(heap);
+  enter(cycle, NP_PHASE_UNLINK);
+}
+
+static void unlink_some(np_cycle *cycle) {
+  if (np_unlinking_has_work(cycle->heap, &cycle->unlinking))
+    in_pause(cycle, "unlink", np_pause_unlink);
+  else
+    enter(cycle, NP_PHASE_RETIRE);
 }
 
 static void report(np_cycle *cycle) {
   np_counters *counters = &cycle->heap->counters;
-  NP_ADD(*(cycle->scope == NP_FULL ? &counters->full_collections : &counters->eden_collections), 1);
+  bool full = cycle->plan.scope == NP_FULL;
+  NP_ADD(*(full ? &counters->full_collections : &counters->eden_collections), 1);
   neap_event *event = &cycle->event;
-  event->collection = cycle->scope == NP_FULL ? NEAP_FULL : NEAP_EDEN;
-  if (cycle->level == NP_LEVEL_REDUCE) {
+  event->collection = full ? NEAP_FULL : NEAP_EDEN;
+  if (np_plan_reduces(cycle->plan)) {
     NP_ADD(counters->reducing_collections, 1);
     event->collection = NEAP_REDUCE;
   }
   event->kind = NEAP_EVENT_CYCLE;
-  event->detail = cycle->cause;
+  event->detail = cycle->plan.cause;
   event->end_ns = np_now();
   np_emit(cycle->heap, event);
 }
 
-static np_release_order release_order(const np_cycle *cycle) {
-  np_collector *collector = cycle->heap->collector;
-  /* Destructors may empty blocks after a reduction. Tidying those away is part of it. */
-  np_release_order order = {.keep_bytes = collector->pool_bytes,
-                            .squeeze =
-                                cycle->level == NP_LEVEL_REDUCE || cycle->ends_reduction ||
-                                (cycle->level == NP_LEVEL_TIDY && collector->pool_bytes == 0)};
-  if (cycle->scope == NP_FULL) {
-    /* A type that has not allocated from one full collection to the next has gone out of use. */
-    order.cold_before = cycle->heap->options.return_blocks ? collector->last_full_epoch : 0;
-    collector->last_full_epoch = collector->tracers[NP_FULL].epoch;
-  }
-  return order;
+static void release_marking_tables(neap_heap *heap) {
+  release_idle_cards(heap);
+  (void)np_release_pages((void *)heap->space.white[NP_FULL],
+                         table_bytes(heap, NP_BITMAP_WORDS * sizeof(uint64_t)));
+  np_chunks_release(&heap->collector->chunks);
 }
 
-void np_cycle_conclude(np_cycle *cycle) {
+static void retire(np_cycle *cycle) {
   neap_heap *heap = cycle->heap;
   np_collector *collector = heap->collector;
-  if (cycle->stopped && NP_GET(heap->types.any_destructors))
-    np_worker_poke(&heap->sweeper->destroyer);
-  if (cycle->level != NP_LEVEL_TIDY)
-    collector->pool_bytes = np_pacing_end(cycle);
-  if (cycle->ends_reduction)
-    collector->pool_bytes = 0;
-  cycle->event.bytes = cycle->unlinking.unlinked.blocks * NP_BLOCK_SIZE;
-  np_retire(heap, &cycle->unlinking.unlinked, release_order(cycle));
-  if (cycle->level == NP_LEVEL_REDUCE) {
-    release_idle_cards(heap);
-    (void)np_release_pages((void *)heap->space.white[NP_FULL],
-                           table_bytes(heap, NP_BITMAP_WORDS * sizeof(uint64_t)));
-    np_chunks_release(&collector->chunks);
+  np_plan plan = cycle->plan;
+  if (cycle->stopped)
+    start_destructors(heap);
+  cycle->stopped = NULL;
+  if (plan.scope != NP_NO_SCOPE)
+    collector->pool_bytes = np_ledger_end(cycle);
+  np_release_order order = {plan.give_back, collector->pool_bytes, 0};
+  if (plan.scope == NP_FULL) {
+    /* A type that has not allocated from one full collection to the next has gone out of use. */
+    order.cold_before = heap->options.return_blocks ? collector->last_full_epoch : 0;
+    collector->last_full_epoch = queue_of(cycle)->epoch;
   }
-  if (cycle->level != NP_LEVEL_TIDY)
+  cycle->event.bytes = cycle->unlinking.unlinked.blocks * NP_BLOCK_SIZE;
+  np_retire(heap, &cycle->unlinking.unlinked, order);
+  if (np_plan_reduces(plan))
+    release_marking_tables(heap);
+  if (plan.scope != NP_NO_SCOPE)
     report(cycle);
+  enter(cycle, NP_PHASE_IDLE);
+}
+
+void np_cycle_step(np_cycle *cycle) {
+  bool timed = cycle->plan.scope == NP_FULL;
+  uint64_t cpu_before = timed ? np_thread_cpu_time(pthread_self()) : 0;
+  switch (np_cycle_phase(cycle)) {
+  case NP_PHASE_IDLE:
+    begin(cycle);
+    break;
+  case NP_PHASE_START:
+    start(cycle);
+    break;
+  case NP_PHASE_CONDEMN:
+    condemn(cycle);
+    break;
+  case NP_PHASE_SEED:
+    seed(cycle);
+    break;
+  case NP_PHASE_MARK:
+    mark(cycle);
+    break;
+  case NP_PHASE_CLEAR_WEAK:
+    np_weak_clear_slots(cycle->heap, cycle->plan.scope);
+    break;
+  case NP_PHASE_REVIVE:
+    revive(cycle);
+    break;
+  case NP_PHASE_SWEEP:
+    sweep(cycle);
+    break;
+  case NP_PHASE_UNLINK:
+    unlink_some(cycle);
+    break;
+  case NP_PHASE_RETIRE:
+    retire(cycle);
+    return; /* it may run destructors, which are no cost of collecting */
+  }
+  cycle->cpu_ns += timed ? np_thread_cpu_time(pthread_self()) - cpu_before : 0;
 }

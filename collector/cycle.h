@@ -1,49 +1,46 @@
-/* One collection, from its start pause to the retirement of the blocks that it emptied. */
+/* One collection, as a machine that goes through the phases of runtime/heap/phase.h. It does not
+ * decide when to run: see schedule.h. */
 #ifndef NP_COLLECTOR_CYCLE_H
 #define NP_COLLECTOR_CYCLE_H
 
+#include "collector/plan.h"
 #include "sweeper/unlink.h"
 
-/* Each does all that those before it do. */
-typedef enum {
-  NP_LEVEL_TIDY, /* only unlinks the blocks that destructors have emptied */
-  NP_LEVEL_EDEN,
-  NP_LEVEL_FULL,
-  NP_LEVEL_EXHAUSTED, /* leaves no empty block with a directory */
-  NP_LEVEL_REDUCE,
-  NP_LEVELS
-} np_level;
-
+/* It belongs to whoever has the turn, and to the conductor during that thread's pauses. */
 typedef struct {
-  /* What was asked for. Start the rest zeroed. */
+  /* Given. Start the rest zeroed. */
   neap_heap *heap;
-  np_level level;
-  const char *cause;
-  uint64_t ticket;
-  bool queue_all;      /* finalizers, of live objects too */
-  bool ends_reduction; /* so it releases all that it can, whatever its level */
+  np_plan plan;
+  uint64_t ticket;                 /* see np_request */
+  const np_stopped_world *stopped; /* if all up to NP_PHASE_RETIRE is one pause */
 
-  const np_stopped_world *stopped; /* if the whole cycle is one pause */
-  np_scope scope;
-  bool condemned, marked;
-  np_block_list young;
-  np_handle_list watched;
+  np_block_list young;    /* the blocks that mutators took before the snapshot */
+  np_handle_list watched; /* the finalizers of the objects that it condemns */
   np_unlinking unlinking;
   uint64_t charged_bytes, external_added_bytes; /* the counters at the snapshot */
   uint64_t old_bytes, young_bytes;              /* cells allocated then */
   uint64_t young_external_bytes;
   uint64_t survived_bytes; /* of the cells condemned */
-  uint64_t cpu_ns;         /* spent in np_cycle_run */
+  uint64_t mark_start_ns;
+  uint64_t cpu_ns;           /* spent on a full collection by whoever ran it */
+  uint64_t interruptible_ns; /* from when on its marking stops for an eden that may be wanted */
   neap_event event;
 } np_cycle;
 
-/* In this order, by whoever has the turn. Only np_cycle_run may be called inside a pause, which it
- * is then given; with NULL it runs beside the mutators and posts its own. */
-void np_cycle_prepare(np_cycle *cycle);
-void np_cycle_run(np_cycle *cycle, const np_stopped_world *stopped);
-void np_cycle_conclude(np_cycle *cycle);
+static inline np_phase np_cycle_phase(const np_cycle *cycle) {
+  return np_heap_phase(cycle->heap, cycle->plan.scope);
+}
+
+/* Does the work of the cycle's phase, and as a rule moves on to the next. It stays in NP_PHASE_MARK
+ * or NP_PHASE_UNLINK while there is more to do. The first step leaves NP_PHASE_IDLE, and the last
+ * returns there; those two must not be taken inside a pause. */
+void np_cycle_step(np_cycle *cycle);
 
 /* Counts a pause of that many ns as the cycle's. */
-void np_cycle_count_pause(np_cycle *cycle, uint64_t ns);
+static inline void np_cycle_count_pause(np_cycle *cycle, uint64_t ns) {
+  cycle->event.pause_count++;
+  cycle->event.pause_total_ns += ns;
+  cycle->event.pause_max_ns = np_max(cycle->event.pause_max_ns, ns);
+}
 
 #endif

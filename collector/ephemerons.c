@@ -42,20 +42,20 @@ static bool make_room(np_waiters *waiters) {
 }
 
 /* False if the key has been marked meanwhile, or memory is short. */
-static bool wait_for_key(np_tracer *tracer, neap_ephemeron *ephemeron, np_cell key) {
-  np_waiters *waiters = &tracer->waiters;
-  const np_space *space = &tracer->heap->space;
+static bool wait_for_key(np_mark_queue *queue, neap_ephemeron *ephemeron, np_cell key) {
+  np_waiters *waiters = &queue->waiters;
+  const np_space *space = &queue->heap->space;
   np_step(NP_STEP_EPHEMERON_WAIT);
   np_lock(&waiters->lock);
   /* A rescan can bring the same ephemeron here again, even from the other scope. */
-  bool waits = NP_GET(ephemeron->waited_epoch) >= tracer->oldest_epoch;
-  atomic_store(&space->blocks[key.block].has_waiters[tracer->scope], true);
-  if (!waits && np_is_white(space, tracer->scope, ephemeron->key) && make_room(waiters)) {
+  bool waits = NP_GET(ephemeron->waited_epoch) >= queue->oldest_epoch;
+  atomic_store(&space->blocks[key.block].has_waiters[queue->scope], true);
+  if (!waits && np_is_white(space, queue->scope, ephemeron->key) && make_room(waiters)) {
     np_waiter_list *list = find(waiters->lists, waiters->capacity, np_cell_offset(space, key));
     waiters->keys += list->key == 0;
     ephemeron->next_waiting = list->first;
     *list = (np_waiter_list){np_cell_offset(space, key), ephemeron};
-    NP_SET(ephemeron->waited_epoch, tracer->epoch);
+    NP_SET(ephemeron->waited_epoch, queue->epoch);
     waits = true;
   }
   np_unlock(&waiters->lock);
@@ -63,10 +63,10 @@ static bool wait_for_key(np_tracer *tracer, neap_ephemeron *ephemeron, np_cell k
 }
 
 void np_ephemeron_scan(np_marker *marker, neap_ephemeron *ephemeron) {
-  np_tracer *tracer = marker->tracer;
+  np_mark_queue *queue = marker->queue;
   np_cell key;
-  if (np_find_white(&tracer->heap->space, tracer->scope, ephemeron->key, &key)) {
-    if (wait_for_key(tracer, ephemeron, key))
+  if (np_find_white(&queue->heap->space, queue->scope, ephemeron->key, &key)) {
+    if (wait_for_key(queue, ephemeron, key))
       return;
     np_visit_word(&marker->visitor, ephemeron->key); /* with no table, it is strong this once */
   }
@@ -74,14 +74,15 @@ void np_ephemeron_scan(np_marker *marker, neap_ephemeron *ephemeron) {
 }
 
 size_t np_ephemerons_wake(np_marker *marker, size_t key) {
-  np_waiters *waiters = &marker->tracer->waiters;
+  np_waiters *waiters = &marker->queue->waiters;
+  bool reviving = np_heap_phase(marker->queue->heap, marker->queue->scope) == NP_PHASE_REVIVE;
   size_t count = 0;
   np_lock(&waiters->lock);
   np_waiter_list *list = waiters->lists ? find(waiters->lists, waiters->capacity, key) : NULL;
   for (; list && list->first; count++) {
     neap_ephemeron *ephemeron = list->first;
     list->first = ephemeron->next_waiting;
-    if (!waiters->reviving) /* else readers must keep off until all that it reaches is marked */
+    if (!reviving) /* else readers must keep off until all that it reaches is marked */
       NP_SET(ephemeron->waited_epoch, 0);
     np_visit_word(&marker->visitor, ephemeron->value);
   }
@@ -98,5 +99,4 @@ void np_ephemerons_clear(np_waiters *waiters) {
   free(waiters->lists);
   waiters->lists = NULL;
   waiters->capacity = waiters->keys = 0;
-  waiters->reviving = false;
 }

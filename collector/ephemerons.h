@@ -16,7 +16,6 @@ typedef struct {
   np_mutex lock; /* guards the rest, and the ephemerons' next_waiting */
   np_waiter_list *lists;
   size_t capacity, keys;
-  bool reviving; /* set with no other marker at work */
 } np_waiters;
 
 void np_ephemeron_scan(np_marker *marker, neap_ephemeron *ephemeron);

@@ -20,10 +20,10 @@ np_handle_list np_finalizers_take(const np_stopped_world *stopped, np_finalizers
 
 np_handle_list np_finalizers_choose(np_finalizers *finalizers, np_handle_list *watched, bool all,
                                     np_marker *marker) {
-  const np_tracer *tracer = marker->tracer;
+  const np_mark_queue *queue = marker->queue;
   np_handle_list dead = {0};
   for (neap_handle *handle; (handle = np_handle_pop(watched));) {
-    bool due = all || np_is_white(&tracer->heap->space, tracer->scope, NP_GET(handle->word));
+    bool due = all || np_is_white(&queue->heap->space, queue->scope, NP_GET(handle->word));
     np_handle_append(due ? &dead : &finalizers->old, handle, NP_HANDLE_WATCHED);
   }
   np_handle_list chosen = {0};

@@ -41,6 +41,12 @@ static void log_decision(const np_reducer_decision *decision) {
          100 * decision->cpu_share, decision->utilisation);
 }
 
+np_plan np_idle_plan(const np_reducer_decision *decision) {
+  return np_plan_for(NP_FULL,
+                     decision->action == NP_REDUCE_NOW ? NP_GIVE_EVERYTHING : NP_GIVE_SURPLUS,
+                     decision->reason);
+}
+
 np_reducer_decision np_idle_look(neap_heap *heap) {
   np_collector *collector = heap->collector;
   collector->reducer_due_ns = NP_NEVER;
@@ -52,8 +58,7 @@ np_reducer_decision np_idle_look(neap_heap *heap) {
   np_reducer_decision decision = np_reducer_look(&collector->reducer, sample);
   collector->reducer_due_ns = np_min(collector->reducer_due_ns, decision.next_look_ns);
   if (decision.action != NP_LEAVE_ALONE)
-    collector->wanted[decision.action == NP_REDUCE_NOW ? NP_LEVEL_REDUCE : NP_LEVEL_FULL] =
-        decision.reason;
+    np_plan_request(collector->wanted, np_idle_plan(&decision));
   if (decision.reason && heap->options.log & NP_LOG_REDUCER) {
     np_unlock(&collector->lock);
     log_decision(&decision);
@@ -65,9 +70,9 @@ np_reducer_decision np_idle_look(neap_heap *heap) {
 void np_idle_note_cycle(const np_cycle *cycle) {
   np_collector *collector = cycle->heap->collector;
   uint64_t now_ns = np_now();
-  if (cycle->scope == NP_FULL)
+  if (cycle->plan.scope == NP_FULL)
     collector->reducer.cost_ns = cycle->cpu_ns;
-  if (cycle->level == NP_LEVEL_REDUCE)
+  if (np_plan_reduces(cycle->plan))
     np_reducer_reduced(&collector->reducer, now_ns, cycle->charged_bytes, cycle->survived_bytes,
                        cycle->cpu_ns);
   if (cycle->heap->options.reducer)

@@ -29,8 +29,8 @@ typedef struct {
 } registers;
 
 ALWAYS_INLINE registers load_registers(np_marker *marker) {
-  const np_space *space = &marker->tracer->heap->space;
-  np_scope scope = marker->tracer->scope;
+  const np_space *space = &marker->queue->heap->space;
+  np_scope scope = marker->queue->scope;
   const np_decoder *decoder = &space->decoder;
   return (registers){{decoder->tag_mask, decoder->tag_value, decoder->address_mask, decoder->base,
                       np_extent(decoder), NULL},
@@ -86,16 +86,16 @@ ALWAYS_INLINE size_t offset_in(const registers *state, const uint64_t *slot, boo
 
 /* Hands over the oldest entries. Without a chunk to put them in, notes their blocks instead. */
 static void spill(np_marker *marker) {
-  np_tracer *tracer = marker->tracer;
+  np_mark_queue *queue = marker->queue;
   size_t count = np_min(marker->depth, NP_CHUNK_ENTRIES);
-  np_chunk *chunk = np_chunk_take(tracer->chunks);
+  np_chunk *chunk = np_chunk_take(queue->chunks);
   if (chunk) {
     chunk->count = count;
     memcpy(chunk->entries, marker->stack, count * sizeof(np_entry));
-    np_tracer_publish(tracer, chunk);
+    np_mark_queue_publish(queue, chunk);
   } else {
     for (size_t i = 0; i < count; i++)
-      np_tracer_overflow(tracer, marker->stack[i]);
+      np_mark_queue_overflow(queue, marker->stack[i]);
   }
   marker->depth -= count;
   memmove(marker->stack, marker->stack + count, marker->depth * sizeof(np_entry));
@@ -122,12 +122,12 @@ static void shade_found(neap_visitor *visitor, size_t offset) {
 /* Returns its cost. A resumed stack was a root at the snapshot, or was logged when it was resumed.
  */
 static size_t scan_stack(np_marker *marker, np_stack_object *stack) {
-  const np_tracer *tracer = marker->tracer;
+  const np_mark_queue *queue = marker->queue;
   size_t words = 0;
   np_visit_word(&marker->visitor, np_slot_read(&stack->object));
   np_stack_lock(stack);
-  if (!stack->resumed && stack->scanned_epoch[tracer->scope] != tracer->epoch) {
-    stack->scanned_epoch[tracer->scope] = tracer->epoch;
+  if (!stack->resumed && stack->scanned_epoch[queue->scope] != queue->epoch) {
+    stack->scanned_epoch[queue->scope] = queue->epoch;
     words = np_stack_words(stack);
     np_stack_visit(stack, &marker->visitor);
   }
@@ -197,7 +197,7 @@ static stretch stretch_of(const np_space *space, np_entry entry) {
 
 /* Everything but a short cell. Returns its cost. */
 __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry entry) {
-  const np_space *space = &marker->tracer->heap->space;
+  const np_space *space = &marker->queue->heap->space;
   size_t offset = np_entry_offset(entry);
   if (np_entry_kind_of(entry) == NP_ENTRY_RAW) {
     shade_found(&marker->visitor, offset);
@@ -303,12 +303,12 @@ __attribute__((noinline)) static size_t drain_untagged(np_marker *marker, size_t
 }
 
 static bool take_shared(np_marker *marker) {
-  np_chunk *chunk = np_tracer_take(marker->tracer);
+  np_chunk *chunk = np_mark_queue_take(marker->queue);
   if (!chunk)
     return false;
   marker->depth = chunk->count;
   memcpy(marker->stack, chunk->entries, chunk->count * sizeof(np_entry));
-  np_chunk_give(marker->tracer->chunks, chunk);
+  np_chunk_give(marker->queue->chunks, chunk);
   return true;
 }
 
@@ -329,15 +329,15 @@ static np_entry split(const np_space *space, np_entry *entry) {
 /* Offers other markers about half of the work. The oldest entries stand for nearly all of it, so
  * handing those over would only have the markers take turns. */
 static void share(np_marker *marker) {
-  np_tracer *tracer = marker->tracer;
-  np_chunk *chunk = np_chunk_take(tracer->chunks);
+  np_mark_queue *queue = marker->queue;
+  np_chunk *chunk = np_chunk_take(queue->chunks);
   if (!chunk)
     return;
   size_t kept = 0;
   for (size_t i = 0; i < marker->depth; i++) {
     np_entry entry = marker->stack[i];
     bool room = chunk->count < NP_CHUNK_ENTRIES;
-    np_entry upper = room ? split(&tracer->heap->space, &entry) : 0;
+    np_entry upper = room ? split(&queue->heap->space, &entry) : 0;
     if (upper)
       chunk->entries[chunk->count++] = upper;
     if (room && !upper && i % 2 == 1)
@@ -347,13 +347,13 @@ static void share(np_marker *marker) {
   }
   marker->depth = kept;
   if (chunk->count > 0)
-    np_tracer_publish(tracer, chunk);
+    np_mark_queue_publish(queue, chunk);
   else
-    np_chunk_give(tracer->chunks, chunk);
+    np_chunk_give(queue->chunks, chunk);
 }
 
 static void report_progress(np_marker *marker) {
-  NP_ADD(marker->tracer->marked_bytes, marker->marked_bytes);
+  NP_ADD(marker->queue->marked_bytes, marker->marked_bytes);
   marker->marked_bytes = 0;
 }
 
@@ -363,14 +363,14 @@ bool np_marker_work(np_marker *marker, size_t budget) {
   while (cost < budget && (marker->depth > 0 || take_shared(marker)))
     cost += (tagged ? drain_tagged : drain_untagged)(marker, budget - cost);
   report_progress(marker);
-  if (marker->depth > 0 && !NP_GET(marker->tracer->grey))
+  if (marker->depth > 0 && !NP_GET(marker->queue->grey))
     share(marker);
   return cost >= budget;
 }
 
-static void begin(np_marker *marker, np_tracer *tracer) {
-  marker->visitor = (neap_visitor){.decoder = &tracer->heap->space.decoder, .found = shade_found};
-  marker->tracer = tracer;
+static void begin(np_marker *marker, np_mark_queue *queue) {
+  marker->visitor = (neap_visitor){.decoder = &queue->heap->space.decoder, .found = shade_found};
+  marker->queue = queue;
   marker->marked_bytes = 0;
   marker->depth = 0;
 }
@@ -381,19 +381,19 @@ static void hand_back(np_marker *marker) {
   report_progress(marker);
 }
 
-bool np_marker_join(np_marker *marker, np_tracer *tracer, bool helper) {
-  begin(marker, tracer);
-  return np_tracer_join(tracer, helper);
+bool np_marker_join(np_marker *marker, np_mark_queue *queue, bool helper) {
+  begin(marker, queue);
+  return np_mark_queue_join(queue, helper);
 }
 
 void np_marker_leave(np_marker *marker) {
   hand_back(marker);
-  np_tracer_leave(marker->tracer);
+  np_mark_queue_leave(marker->queue);
 }
 
-void np_shade_words(np_tracer *tracer, const uint64_t *words, size_t count) {
+void np_shade_words(np_mark_queue *queue, const uint64_t *words, size_t count) {
   np_marker marker;
-  begin(&marker, tracer);
+  begin(&marker, queue);
   for (size_t word = 0; word < count; word += PIECE_WORDS)
     shade_piece(&marker, words + word, np_low_bits(count - word));
   hand_back(&marker);

@@ -7,26 +7,26 @@
 #ifndef NP_COLLECTOR_MARKER_H
 #define NP_COLLECTOR_MARKER_H
 
-#include "collector/tracer.h"
+#include "collector/mark_queue.h"
 #include "runtime/heap/roots.h"
 
 enum { NP_MARKER_ENTRIES = 512 };
 
 typedef struct np_marker {
   neap_visitor visitor; /* shades each word that it is shown */
-  np_tracer *tracer;
-  uint64_t marked_bytes; /* not added to the tracer's yet */
+  np_mark_queue *queue;
+  uint64_t marked_bytes; /* not added to the queue's yet */
   size_t depth;
   np_entry stack[NP_MARKER_ENTRIES];
 } np_marker;
 
-/* For a running mutator, or in a pause, with the tracer open: shades the words and shares what that
- * made grey. It does not join: marking cannot end meanwhile, and many threads that were preempted
- * here in turn would keep the collector from ever finding the markers idle. */
-void np_shade_words(np_tracer *tracer, const uint64_t *words, size_t count);
+/* For a running mutator, or in a pause, once the cells are condemned: shades the words and shares
+ * what that made grey. It does not join: marking cannot end meanwhile, and many threads that were
+ * preempted here in turn would keep the collector from ever finding the markers idle. */
+void np_shade_words(np_mark_queue *queue, const uint64_t *words, size_t count);
 
-/* See np_tracer_join. */
-bool np_marker_join(np_marker *marker, np_tracer *tracer, bool helper);
+/* See np_mark_queue_join. */
+bool np_marker_join(np_marker *marker, np_mark_queue *queue, bool helper);
 /* Hands back the work that it holds. */
 void np_marker_leave(np_marker *marker);
 

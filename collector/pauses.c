@@ -2,7 +2,7 @@
 
 #include "collector/barrier.h"
 #include "collector/condemn.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 enum { END_BUDGET = 2048 }; /* bytes of marking */
 
@@ -16,7 +16,7 @@ typedef struct {
 static void copy_root(neap_visitor *visitor, size_t offset) {
   root_copier *roots = (root_copier *)visitor;
   if (roots->verifier)
-    roots->verifier->at_root(roots->copier.tracer->heap, offset);
+    roots->verifier->at_root(roots->copier.queue->heap, offset);
   roots->copier.visitor.found(&roots->copier.visitor, offset);
 }
 
@@ -25,8 +25,7 @@ static void flush_logs(const neap_heap *heap) {
     np_log_flush(mutator);
 }
 
-static void set_marking(neap_heap *heap, np_scope scope, bool marking) {
-  heap->marking[scope] = marking;
+static void set_barriers(const neap_heap *heap) {
   for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
     np_mutator_set_barrier(mutator);
 }
@@ -35,7 +34,7 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   np_cycle *cycle = context;
   neap_heap *heap = stopped->heap;
   np_collector *collector = heap->collector;
-  np_tracer *tracer = &collector->tracers[cycle->scope];
+  np_mark_queue *queue = &collector->queues[cycle->plan.scope];
 
   flush_logs(heap); /* what a full collection logged must not keep young garbage alive */
   for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
@@ -43,25 +42,27 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   np_list_splice(heap->space.blocks, &cycle->young, &heap->world.orphaned_young);
   cycle->charged_bytes = NP_GET(heap->counters.charged_bytes);
   cycle->external_added_bytes = NP_GET(heap->counters.external_added_bytes);
-  cycle->watched = np_finalizers_take(stopped, &collector->finalizers, cycle->scope);
-  NP_SET(collector->overdue_doomed, NP_GET(heap->sweeper->doomed_queued));
-  if (cycle->level == NP_LEVEL_REDUCE)
+  cycle->watched = np_finalizers_take(stopped, &collector->finalizers, cycle->plan.scope);
+  NP_SET(collector->overdue_doomed, NP_GET(heap->reclaimer->doomed_queued));
+  if (np_plan_reduces(cycle->plan))
     heap->world.stirred = false;
 
-  tracer->epoch = ++heap->epoch;
-  tracer->oldest_epoch = collector->tracers[heap->marking[NP_FULL] ? NP_FULL : cycle->scope].epoch;
-  NP_SET(tracer->marked_bytes, 0);
-  set_marking(heap, cycle->scope, true);
+  queue->epoch = ++heap->epoch;
+  queue->oldest_epoch =
+      collector->queues[np_heap_logs(heap, NP_FULL) ? NP_FULL : cycle->plan.scope].epoch;
+  NP_SET(queue->marked_bytes, 0);
+  np_phase_enter(heap->phases, cycle->plan.scope, NP_PHASE_CONDEMN, stopped);
+  set_barriers(heap);
 
   root_copier roots = {{.decoder = &heap->space.decoder, .found = copy_root},
-                       np_copier_for(tracer),
+                       np_copier_for(queue),
                        np_auditor_in(heap, NP_VERIFIER)};
   np_roots_visit(stopped, &roots.visitor);
   np_copier_finish(&roots.copier);
   if (roots.verifier) {
-    cycle->young_bytes = np_condemn(heap, cycle->scope, &cycle->young);
-    cycle->condemned = true;
-    roots.verifier->at_snapshot(stopped, cycle->scope);
+    cycle->young_bytes = np_condemn(heap, cycle->plan.scope, &cycle->young);
+    roots.verifier->at_snapshot(stopped, cycle->plan.scope);
+    np_phase_enter(heap->phases, cycle->plan.scope, NP_PHASE_SEED, stopped);
   }
 }
 
@@ -69,27 +70,25 @@ void np_pause_end_marking(const np_stopped_world *stopped, void *context) {
   np_cycle *cycle = context;
   neap_heap *heap = stopped->heap;
   np_collector *collector = heap->collector;
-  np_tracer *tracer = &collector->tracers[cycle->scope];
+  np_mark_queue *queue = &collector->queues[cycle->plan.scope];
 
   flush_logs(heap);
   np_marker marker;
-  if (np_marker_join(&marker, tracer, true)) {
+  if (np_marker_join(&marker, queue, true)) {
     np_marker_work(&marker, END_BUDGET);
     np_marker_leave(&marker);
   }
-  cycle->marked = np_tracer_close(tracer);
-  if (!cycle->marked)
+  if (!np_mark_queue_close(stopped, queue))
     return;
 
-  set_marking(heap, cycle->scope, false);
-  NP_SET(collector->weak.clearing[cycle->scope], true);
-  NP_SET(collector->weak.resolving_epoch, tracer->epoch);
+  set_barriers(heap);
   collector->weak.may_revive = cycle->watched.count > 0;
   const np_auditor *verifier = np_auditor_in(heap, NP_VERIFIER);
   if (verifier)
-    verifier->at_marked(stopped, cycle->scope);
+    verifier->at_marked(stopped, cycle->plan.scope);
 }
 
 void np_pause_unlink(const np_stopped_world *stopped, void *context) {
-  np_unlink_empty_blocks(stopped, &((np_cycle *)context)->unlinking);
+  np_cycle *cycle = context;
+  np_unlink_empty_blocks(stopped, cycle->plan.give_back, &cycle->unlinking);
 }

@@ -6,7 +6,7 @@
 
 /* Takes the snapshot: closes the runs, swaps the cards, copies the roots, turns the barrier on. */
 void np_pause_start(const np_stopped_world *stopped, void *context);
-/* Flushes the logs. If little work came of that, sets `marked` and turns the barrier off. */
+/* Flushes the logs. If little work came of that, ends marking and turns the barrier off. */
 void np_pause_end_marking(const np_stopped_world *stopped, void *context);
 void np_pause_unlink(const np_stopped_world *stopped, void *context);
 

@@ -3,8 +3,8 @@
 #include "runtime/heap/heap.h"
 
 static void rescan_cell(np_marker *marker, np_cell cell, uint8_t note) {
-  const np_space *space = &marker->tracer->heap->space;
-  np_scope scope = marker->tracer->scope;
+  const np_space *space = &marker->queue->heap->space;
+  np_scope scope = marker->queue->scope;
   const np_block *block = &space->blocks[cell.block];
   size_t offset = np_cell_offset(space, cell);
   size_t bit = np_cell_bit(cell);
@@ -24,14 +24,14 @@ static void rescan_cell(np_marker *marker, np_cell cell, uint8_t note) {
 }
 
 bool np_rescan(np_marker *marker) {
-  np_tracer *tracer = marker->tracer;
-  const np_space *space = &tracer->heap->space;
-  if (!atomic_exchange(&tracer->overflowed, false))
+  np_mark_queue *queue = marker->queue;
+  const np_space *space = &queue->heap->space;
+  if (!atomic_exchange(&queue->overflowed, false))
     return false;
-  _Atomic uint8_t *notes = space->overflowed[tracer->scope];
-  for (np_block_index index = 0; index < NP_GET(tracer->heap->high_water); index++) {
+  _Atomic uint8_t *notes = space->overflowed[queue->scope];
+  for (np_block_index index = 0; index < NP_GET(queue->heap->high_water); index++) {
     uint8_t note = atomic_load(&notes[index]) ? atomic_exchange(&notes[index], 0) : 0;
-    if (!note || !space->condemned[tracer->scope][index])
+    if (!note || !space->condemned[queue->scope][index])
       continue;
     np_block_index head = space->blocks[index].head;
     for (uint32_t cell = 0; cell < space->blocks[head].cell_count; cell++)

@@ -45,31 +45,30 @@ static void clear_all(neap_heap *heap, np_scope scope) {
 }
 
 void np_weak_clear_slots(neap_heap *heap, np_scope scope) {
-  np_weak_phase *phase = &heap->collector->weak;
+  np_weak_state *weak = &heap->collector->weak;
   if (NP_GET(heap->types.any_weak))
     clear_all(heap, scope);
   /* Sequentially consistent, like help_to_clear: it sees this store, or this loop sees it. */
-  atomic_store(&phase->clearing[scope], false);
-  while (atomic_load(&phase->helpers) > 0)
+  np_phase_enter(heap->phases, scope, NP_PHASE_REVIVE, NULL);
+  while (atomic_load(&weak->helpers) > 0)
     np_yield();
 }
 
-/* If `clearing` has ended, the collector has been to the slot already. */
+/* If the phase has ended, the collector has been to the slot already. */
 static void help_to_clear(const neap_heap *heap, np_scope scope, uint64_t *slot) {
-  np_weak_phase *phase = &heap->collector->weak;
-  atomic_fetch_add(&phase->helpers, 1);
-  if (atomic_load(&phase->clearing[scope])) {
+  np_weak_state *weak = &heap->collector->weak;
+  atomic_fetch_add(&weak->helpers, 1);
+  if (np_heap_phase(heap, scope) == NP_PHASE_CLEAR_WEAK) {
     np_step(NP_STEP_CLEAR_WEAK);
     clear_if_dead(&(clearing){&heap->space, scope}, slot);
   }
-  atomic_fetch_sub(&phase->helpers, 1);
+  atomic_fetch_sub(&weak->helpers, 1);
 }
 
 /* NP_SCOPES if there is none. There is at most one, and none begins before the next pause. */
 static np_scope clearing_scope(const neap_heap *heap) {
-  const np_weak_phase *phase = &heap->collector->weak;
   np_scope scope = 0;
-  while (scope < NP_SCOPES && !atomic_load_explicit(&phase->clearing[scope], memory_order_acquire))
+  while (scope < NP_SCOPES && np_heap_phase(heap, scope) != NP_PHASE_CLEAR_WEAK)
     scope++;
   return scope;
 }
@@ -118,16 +117,22 @@ void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes) {
                  np_divide_up(end, 8), settle_slot, mutator);
 }
 
+/* Whether the cycle that found the ephemeron's key white has still to decide on it. */
+static bool is_undecided(const neap_heap *heap, const neap_ephemeron *ephemeron) {
+  for (np_scope scope = 0; scope < NP_SCOPES; scope++)
+    if (np_phase_resolves_ephemerons(np_heap_phase(heap, scope)))
+      return NP_GET(ephemeron->waited_epoch) == heap->collector->queues[scope].epoch;
+  return false;
+}
+
 uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemeron,
                            const uint64_t *field) {
-  const np_weak_phase *phase = &mutator->heap->collector->weak;
-  uint64_t resolving = atomic_load_explicit(&phase->resolving_epoch, memory_order_acquire);
-  if (resolving && NP_GET(ephemeron->waited_epoch) == resolving) {
-    if (!phase->may_revive)
+  if (is_undecided(mutator->heap, ephemeron)) {
+    if (!mutator->heap->collector->weak.may_revive)
       return 0;
     /* This is no safepoint, but the collector needs no pause to finish. */
     uint64_t start_ns = np_now();
-    while (atomic_load_explicit(&phase->resolving_epoch, memory_order_acquire))
+    while (is_undecided(mutator->heap, ephemeron))
       np_yield();
     np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "revival", start_ns);
   }

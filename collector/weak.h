@@ -22,17 +22,13 @@
 
 #include "runtime/heap/block.h"
 
-/* Set in the pause that ends marking. Each is cleared with release order, for the acquire in the
- * readers, who then trust what they load. */
 typedef struct {
-  _Atomic bool clearing[NP_SCOPES];
-  _Atomic uint64_t resolving_epoch; /* ephemerons that waited in this epoch are undecided */
-  bool may_revive;
+  bool may_revive; /* the cycle has finalizers to look at. Set in the pause that ends marking */
   _Atomic size_t helpers; /* mutators that are clearing a slot; only they write it */
-} np_weak_phase;
+} np_weak_state;
 
 /* Clears the weak slots whose targets are white, in dead objects too, which may be revived. Then it
- * ends `clearing`, after which the white bits may change. */
+ * enters NP_PHASE_REVIVE, after which the white bits may change. */
 void np_weak_clear_slots(neap_heap *heap, np_scope scope);
 
 uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot);

@@ -1,5 +1,5 @@
 /* Marking work: entries, in chunks that threads hand to one another. The chunks come from the
- * heap's own reservation, so marking never calls malloc. */
+ * heap's own reservation. Marking calls malloc only for the table of waiting ephemerons. */
 #ifndef NP_COLLECTOR_WORK_H
 #define NP_COLLECTOR_WORK_H
 

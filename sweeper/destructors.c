@@ -2,13 +2,13 @@
 
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
-#include "sweeper/sweep.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
+#include "sweeper/bury.h"
 
 #include <string.h>
 
 void np_doom(neap_heap *heap, np_block_index index, const uint64_t *cells, uint16_t count) {
-  np_sweeper *sweeper = heap->sweeper;
+  np_reclaimer *reclaimer = heap->reclaimer;
   np_block *blocks = heap->space.blocks;
   np_block *block = &blocks[index];
   for (size_t word = 0; word < np_bitmap_words(block); word++)
@@ -18,22 +18,22 @@ void np_doom(neap_heap *heap, np_block_index index, const uint64_t *cells, uint1
   if (block->awaits_destructors)
     return;
   block->awaits_destructors = true;
-  np_lock(&sweeper->lock);
+  np_lock(&reclaimer->lock);
   block->next_doomed = 0;
-  *(sweeper->first_doomed ? &blocks[sweeper->last_doomed].next_doomed : &sweeper->first_doomed) =
-      index;
-  sweeper->last_doomed = index;
-  NP_ADD(sweeper->doomed_queued, 1);
-  np_unlock(&sweeper->lock);
+  *(reclaimer->first_doomed ? &blocks[reclaimer->last_doomed].next_doomed
+                            : &reclaimer->first_doomed) = index;
+  reclaimer->last_doomed = index;
+  NP_ADD(reclaimer->doomed_queued, 1);
+  np_unlock(&reclaimer->lock);
 }
 
 static np_block_index dequeue(neap_heap *heap) {
-  np_sweeper *sweeper = heap->sweeper;
-  np_lock(&sweeper->lock);
-  np_block_index index = sweeper->first_doomed;
+  np_reclaimer *reclaimer = heap->reclaimer;
+  np_lock(&reclaimer->lock);
+  np_block_index index = reclaimer->first_doomed;
   if (index)
-    sweeper->first_doomed = heap->space.blocks[index].next_doomed;
-  np_unlock(&sweeper->lock);
+    reclaimer->first_doomed = heap->space.blocks[index].next_doomed;
+  np_unlock(&reclaimer->lock);
   return index;
 }
 
@@ -67,22 +67,22 @@ static uint64_t destroy_cells(neap_heap *heap, np_block_index index) {
   block->doomed_cells -= count;
   NP_SUB(heap->counters.unswept_bytes, bytes);
   np_directory_settle(heap, directory, index);
-  heap->sweeper->emptied_blocks |= block->state == NP_BLOCK_EMPTY;
+  heap->reclaimer->emptied_blocks |= block->state == NP_BLOCK_EMPTY;
   np_unlock(&directory->lock);
   return bytes;
 }
 
 bool np_destroyer_step(neap_heap *heap) {
-  np_sweeper *sweeper = heap->sweeper;
+  np_reclaimer *reclaimer = heap->reclaimer;
   np_block_index index = dequeue(heap);
   if (index) {
     uint64_t start_ns = np_now();
     uint64_t bytes = destroy_cells(heap, index);
     np_emit_span(heap, NEAP_EVENT_DESTRUCTORS, "", start_ns, bytes);
-    atomic_fetch_add(&sweeper->doomed_done, 1);
-  } else if (sweeper->emptied_blocks) {
-    sweeper->emptied_blocks = false;
-    sweeper->on_emptied(heap);
+    atomic_fetch_add(&reclaimer->doomed_done, 1);
+  } else if (reclaimer->emptied_blocks) {
+    reclaimer->emptied_blocks = false;
+    reclaimer->on_emptied(heap);
   }
   return index != 0;
 }

@@ -5,7 +5,7 @@
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 /* In blocks. */
 enum {
@@ -44,7 +44,7 @@ static size_t scan(const np_space *space, availability wanted, bool is, size_t f
 }
 
 static size_t find_run(neap_heap *heap, availability wanted, size_t count) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   const np_space *space = &heap->space;
   size_t end = wanted == POOLED ? NP_GET(heap->high_water) : space->block_count;
   size_t *lowest = wanted == POOLED ? &pool->lowest_pooled : &pool->lowest_free;
@@ -79,7 +79,7 @@ static bool open_run(np_space *space, size_t first, size_t count) {
 
 /* Makes free blocks the caller's. Returns how many were pooled. */
 static size_t claim(neap_heap *heap, size_t first, size_t count) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_space *space = &heap->space;
   size_t pooled = 0;
   for (size_t i = first; i < first + count; i++)
@@ -94,7 +94,7 @@ static size_t claim(neap_heap *heap, size_t first, size_t count) {
 }
 
 static void unclaim(neap_heap *heap, size_t first, size_t count, availability now) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_bits_assign(heap->space.taken_blocks, first, count, false);
   pool->lowest_free = np_min(pool->lowest_free, first);
   if (now != POOLED)
@@ -106,9 +106,9 @@ static void unclaim(neap_heap *heap, size_t first, size_t count, availability no
 }
 
 static void lock_and_unclaim(neap_heap *heap, size_t first, size_t count, availability now) {
-  np_lock(&heap->sweeper->pool.lock);
+  np_lock(&heap->reclaimer->pool.lock);
   unclaim(heap, first, count, now);
-  np_unlock(&heap->sweeper->pool.lock);
+  np_unlock(&heap->reclaimer->pool.lock);
 }
 
 bool np_pool_init(neap_heap *heap, np_pool *pool) {
@@ -125,11 +125,11 @@ bool np_pool_init(neap_heap *heap, np_pool *pool) {
 
 /* How many more blocks may be used. */
 static size_t room_of(const neap_heap *heap) {
-  return np_excess(np_heap_limit(heap) / NP_BLOCK_SIZE, heap->sweeper->pool.used);
+  return np_excess(np_heap_limit(heap) / NP_BLOCK_SIZE, heap->reclaimer->pool.used);
 }
 
 static bool has_room_for(const neap_heap *heap, size_t count) {
-  return heap->sweeper->pool.pooled + count <= room_of(heap);
+  return heap->reclaimer->pool.pooled + count <= room_of(heap);
 }
 
 /* How many blocks to have pooled for a heap that is growing. */
@@ -138,7 +138,7 @@ static size_t look_ahead(const np_pool *pool) {
 }
 
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   size_t first = 0;
   np_lock(&pool->lock);
   if (count <= room_of(heap)) {
@@ -154,23 +154,23 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
   if (first) {
     NP_ADD(heap->counters.committed_bytes, (count - claim(heap, first, count)) * NP_BLOCK_SIZE);
     pool->used += count;
-    bool peckish = busy && !pool->hungry && pool->pooled < look_ahead(pool) &&
-                   pool->used >= HUGE_PAGE && heap->options.concurrent &&
-                   !heap->options.memory_saver && has_room_for(heap, HUGE_PAGE);
-    pool->hungry |= peckish;
-    *chores = peckish || !has_room_for(heap, 0);
+    bool runs_low = busy && !pool->wants_prefault && pool->pooled < look_ahead(pool) &&
+                    pool->used >= HUGE_PAGE && heap->options.concurrent &&
+                    !heap->options.memory_saver && has_room_for(heap, HUGE_PAGE);
+    pool->wants_prefault |= runs_low;
+    *chores = runs_low || !has_room_for(heap, 0);
   }
   np_unlock(&pool->lock);
   return (np_block_index)first;
 }
 
 void np_pool_give(neap_heap *heap, np_block_index first, size_t count) {
-  heap->sweeper->pool.used -= count;
+  heap->reclaimer->pool.used -= count;
   unclaim(heap, first, count, POOLED);
 }
 
 uint64_t np_pool_used_bytes(neap_heap *heap) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_lock(&pool->lock);
   uint64_t bytes = pool->used * NP_BLOCK_SIZE;
   np_unlock(&pool->lock);
@@ -178,10 +178,10 @@ uint64_t np_pool_used_bytes(neap_heap *heap) {
 }
 
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_lock(&pool->lock);
   pool->keep = bytes / NP_BLOCK_SIZE;
-  pool->hungry &= bytes > 0;
+  pool->wants_prefault &= bytes > 0;
   np_unlock(&pool->lock);
 }
 
@@ -193,15 +193,15 @@ static size_t find_vacant_huge_page(const np_space *space, size_t from) {
 }
 
 bool np_pool_prefault(neap_heap *heap) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_lock(&pool->lock);
-  size_t first = pool->hungry && pool->pooled < look_ahead(pool) + HUGE_PAGE / 2 &&
+  size_t first = pool->wants_prefault && pool->pooled < look_ahead(pool) + HUGE_PAGE / 2 &&
                          has_room_for(heap, HUGE_PAGE)
                      ? find_vacant_huge_page(&heap->space, pool->lowest_free)
                      : 0;
   if (first && !open_run(&heap->space, first, HUGE_PAGE))
     first = 0;
-  pool->hungry = first != 0;
+  pool->wants_prefault = first != 0;
   if (first) {
     claim(heap, first, HUGE_PAGE);
     pool->keep = np_max(pool->keep, look_ahead(pool) + (size_t)2 * HUGE_PAGE);
@@ -261,12 +261,12 @@ static void release_claimed(neap_heap *heap, size_t first, size_t end) {
   }
   if (end == first)
     return;
-  heap->sweeper->pool.refused_from = end - 1;
+  heap->reclaimer->pool.refused_from = end - 1;
   lock_and_unclaim(heap, first, end - first, POOLED);
 }
 
 bool np_pool_trim(neap_heap *heap, bool all) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_space *space = &heap->space;
   np_lock(&pool->lock);
   size_t surplus = np_excess(pool->pooled, all ? 0 : np_min(pool->keep, room_of(heap)));
@@ -291,13 +291,13 @@ static void close_run(neap_heap *heap, size_t first, size_t end) {
     return;
   np_close_pages(np_block_start(&heap->space, (np_block_index)first),
                  (end - first) * NP_BLOCK_SIZE);
-  np_lock(&heap->sweeper->pool.lock);
+  np_lock(&heap->reclaimer->pool.lock);
   np_bits_assign(heap->space.open_blocks, first, end - first, false);
-  np_unlock(&heap->sweeper->pool.lock);
+  np_unlock(&heap->reclaimer->pool.lock);
 }
 
 bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_lock(&pool->lock);
   size_t high_water = NP_GET(heap->high_water);
   size_t first = scan(&heap->space, VACANT, true, *cursor, high_water);

@@ -15,7 +15,7 @@ typedef struct {
   size_t pooled;
   size_t keep;                       /* how many pooled blocks are worth having */
   size_t lowest_free, lowest_pooled; /* there is none below */
-  bool hungry;                       /* busy directories are about to run out of pooled blocks */
+  bool wants_prefault;               /* busy directories are about to run out of pooled blocks */
   size_t refused_from; /* the releaser's: the kernel would not take a block here, so look below */
 } np_pool;
 

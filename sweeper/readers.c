@@ -2,7 +2,7 @@
 
 #include "runtime/os/rcu.h"
 #include "runtime/os/sanitizer.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 /* In a block's word of pins, above their count. */
 #define AWAITED (UINT32_C(1) << 31)
@@ -10,7 +10,7 @@
 static _Thread_local size_t own_pins;
 
 unsigned np_lookup_begin(neap_heap *heap) {
-  np_readers *readers = &heap->sweeper->readers;
+  np_readers *readers = &heap->reclaimer->readers;
   np_rcu_read_begin();
   unsigned phase = NP_GET(readers->phase);
   /* Pairs with has_lookups: that sees this lookup, or this sees the blocks hidden before it. */
@@ -19,7 +19,7 @@ unsigned np_lookup_begin(neap_heap *heap) {
 }
 
 void np_lookup_end(neap_heap *heap, unsigned phase) {
-  np_readers *readers = &heap->sweeper->readers;
+  np_readers *readers = &heap->reclaimer->readers;
   np_tsan_release(readers);
   /* Pairs with has_lookups, whose caller must see the pin and may then reset the descriptor. */
   atomic_fetch_sub_explicit(&readers->lookups[phase], 1, memory_order_release);
@@ -33,14 +33,14 @@ void np_block_pin(neap_heap *heap, np_block_index index) {
 
 void np_block_unpin(neap_heap *heap, np_block_index index) {
   own_pins--;
-  np_tsan_release(&heap->sweeper->readers);
+  np_tsan_release(&heap->reclaimer->readers);
   /* Pairs with np_block_is_pinned, whose caller may release what this thread has been reading. */
   if (atomic_fetch_sub_explicit(&heap->space.pins[index], 1, memory_order_release) == AWAITED + 1)
-    np_worker_poke(&heap->sweeper->releaser);
+    np_worker_poke(&heap->reclaimer->releaser);
 }
 
 bool np_pins_will_go(const neap_heap *heap) {
-  return own_pins == 0 && !heap->sweeper->readers.has_orphaned_pins;
+  return own_pins == 0 && !heap->reclaimer->readers.has_orphaned_pins;
 }
 
 /* Asking takes a lock of liburcu's the first time, which the host's own fork hooks may hold. */
@@ -63,7 +63,7 @@ static void await_counted_lookups(np_readers *readers) {
 }
 
 void np_grace_period(neap_heap *heap) {
-  np_readers *readers = &heap->sweeper->readers;
+  np_readers *readers = &heap->reclaimer->readers;
   if (has_lookups(readers, 0) || has_lookups(readers, 1)) {
     np_note_read_section(heap);
     if (np_rcu_may_wait_for_us() || !heap->options.rcu_fork_hooks) {
@@ -79,7 +79,7 @@ void np_grace_period(neap_heap *heap) {
 
 bool np_block_is_pinned(neap_heap *heap, np_block_index index) {
   bool pinned = atomic_load_explicit(&heap->space.pins[index], memory_order_acquire) & ~AWAITED;
-  np_tsan_acquire(&heap->sweeper->readers);
+  np_tsan_acquire(&heap->reclaimer->readers);
   return pinned;
 }
 
@@ -96,7 +96,7 @@ bool np_await_unpinning(neap_heap *heap, np_block_index index) {
 }
 
 void np_readers_forget_others(neap_heap *heap) {
-  np_readers *readers = &heap->sweeper->readers;
+  np_readers *readers = &heap->reclaimer->readers;
   NP_SET(readers->lookups[0], 0);
   NP_SET(readers->lookups[1], 0);
   readers->has_orphaned_pins = own_pins > 0;

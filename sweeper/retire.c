@@ -3,29 +3,28 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
+#include "sweeper/reclaimer.h"
 #include "sweeper/sparse.h"
-#include "sweeper/sweeper.h"
 
 enum { BLOCKS_PER_LOCKING = 64, SECONDS_TO_DEADLOCK = 5 };
 
 void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order) {
-  np_sweeper *sweeper = heap->sweeper;
+  np_reclaimer *reclaimer = heap->reclaimer;
   np_block *blocks = heap->space.blocks;
   np_step(NP_STEP_UNPUBLISH);
   for (np_block_index index = unlinked->first; index; index = blocks[index].next)
     for (size_t i = 0; i < np_block_span(&blocks[index]); i++)
       NP_SET(blocks[index + i].directory, NULL);
   NP_ADD(heap->counters.retired_blocks, unlinked->blocks);
-  NP_ADD(sweeper->unpooled_bytes, unlinked->blocks * NP_BLOCK_SIZE);
-  np_pool_set_keep(heap, order.keep_bytes);
-  np_lock(&sweeper->lock);
-  np_list_splice(blocks, &sweeper->retiring, unlinked);
-  sweeper->squeeze_wanted |= order.squeeze;
-  sweeper->cold_wanted =
-      np_max(sweeper->cold_wanted, order.squeeze ? UINT64_MAX : order.cold_before);
-  NP_ADD(sweeper->batches_queued, 1);
-  np_unlock(&sweeper->lock);
-  np_worker_poke(&sweeper->releaser);
+  NP_ADD(reclaimer->unpooled_bytes, unlinked->blocks * NP_BLOCK_SIZE);
+  np_pool_set_keep(heap, order.give_back == NP_GIVE_EVERYTHING ? 0 : order.keep_bytes);
+  np_lock(&reclaimer->lock);
+  np_list_splice(blocks, &reclaimer->retiring, unlinked);
+  reclaimer->order.give_back = (np_give_back)np_max(reclaimer->order.give_back, order.give_back);
+  reclaimer->order.cold_before = np_max(reclaimer->order.cold_before, order.cold_before);
+  NP_ADD(reclaimer->batches_queued, 1);
+  np_unlock(&reclaimer->lock);
+  np_worker_poke(&reclaimer->releaser);
 }
 
 /* Leaves alone the counts that are zero already, which the collector reads for any block. */
@@ -40,7 +39,7 @@ static void reset_descriptors(neap_heap *heap, np_block_index first, size_t coun
 }
 
 static void pool_blocks(neap_heap *heap, np_block_list *list) {
-  np_pool *pool = &heap->sweeper->pool;
+  np_pool *pool = &heap->reclaimer->pool;
   np_block *blocks = heap->space.blocks;
   while (list->first) {
     np_step(NP_STEP_POOL);
@@ -49,7 +48,7 @@ static void pool_blocks(neap_heap *heap, np_block_list *list) {
       np_block_index index = np_list_pop(blocks, list);
       size_t count = np_block_span(&blocks[index]);
       if (!np_fault(NP_FAULT_NO_GRACE_PERIOD) && np_await_unpinning(heap, index)) {
-        np_list_push(blocks, &heap->sweeper->pinned, index);
+        np_list_push(blocks, &heap->reclaimer->pinned, index);
         continue;
       }
       np_pool_give(heap, index, count);
@@ -66,29 +65,29 @@ static void pool_blocks(neap_heap *heap, np_block_list *list) {
 
 /* Returns how many batches have now been pooled. */
 static uint64_t pool_retiring_blocks(neap_heap *heap) {
-  np_sweeper *sweeper = heap->sweeper;
+  np_reclaimer *reclaimer = heap->reclaimer;
   np_block_list list = {0};
-  np_lock(&sweeper->lock);
-  np_list_splice(heap->space.blocks, &list, &sweeper->retiring);
-  uint64_t batches = NP_GET(sweeper->batches_queued);
-  if (sweeper->squeeze_wanted)
-    sweeper->table_cursor = 1;
-  if (sweeper->cold_wanted) /* a full collection: what was locked may be free to go by now */
-    sweeper->pool.refused_from = SIZE_MAX;
-  /* An ordinary pass never restarts one that is under way, which might then never end. */
-  if (sweeper->squeeze_wanted || (sweeper->cold_wanted && !sweeper->sparse_cursor)) {
-    sweeper->sparse_cursor = 1;
-    sweeper->cold_before = sweeper->cold_wanted;
-  }
-  sweeper->cold_wanted = 0;
-  sweeper->draining = sweeper->squeeze_wanted;
-  sweeper->squeeze_wanted = false;
-  np_unlock(&sweeper->lock);
+  np_lock(&reclaimer->lock);
+  np_list_splice(heap->space.blocks, &list, &reclaimer->retiring);
+  uint64_t batches = NP_GET(reclaimer->batches_queued);
+  np_release_order order = reclaimer->order;
+  reclaimer->order = (np_release_order){0};
+  np_unlock(&reclaimer->lock);
 
-  if (sweeper->draining)
+  reclaimer->draining = order.give_back == NP_GIVE_EVERYTHING;
+  if (reclaimer->draining)
+    reclaimer->table_cursor = 1;
+  if (reclaimer->draining || order.cold_before) /* what was locked may be free to go by now */
+    reclaimer->pool.refused_from = SIZE_MAX;
+  /* An ordinary pass never restarts one that is under way, which might then never end. */
+  if (reclaimer->draining || (order.cold_before && !reclaimer->sparse_cursor)) {
+    reclaimer->sparse_cursor = 1;
+    reclaimer->cold_before = reclaimer->draining ? UINT64_MAX : order.cold_before;
+  }
+  if (reclaimer->draining)
     np_allowance_read(heap);
-  np_block_list pinned = sweeper->pinned;
-  sweeper->pinned = (np_block_list){0};
+  np_block_list pinned = reclaimer->pinned;
+  reclaimer->pinned = (np_block_list){0};
   pool_blocks(heap, &pinned);
   if (list.first) {
     np_step(NP_STEP_GRACE_PERIOD);
@@ -98,50 +97,50 @@ static uint64_t pool_retiring_blocks(neap_heap *heap) {
       np_grace_period(heap);
     np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, bytes);
     pool_blocks(heap, &list);
-    NP_SUB(sweeper->unpooled_bytes, bytes);
+    NP_SUB(reclaimer->unpooled_bytes, bytes);
   }
-  atomic_store(&sweeper->batches_pooled, batches);
+  atomic_store(&reclaimer->batches_pooled, batches);
   return batches;
 }
 
-static bool squeeze_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_index *),
-                         np_block_index *cursor) {
+static bool cursor_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_index *),
+                        np_block_index *cursor) {
   if (*cursor && !step(heap, cursor))
     *cursor = 0;
   return *cursor != 0;
 }
 
 bool np_releaser_step(neap_heap *heap) {
-  np_sweeper *sweeper = heap->sweeper;
+  np_reclaimer *reclaimer = heap->reclaimer;
   /* Later cycles may have asked for a pool again. Their blocks wait, so that the draining ends. */
-  if (sweeper->draining) {
-    sweeper->draining = np_pool_trim(heap, true);
+  if (reclaimer->draining) {
+    reclaimer->draining = np_pool_trim(heap, true);
     return true;
   }
   uint64_t batches = pool_retiring_blocks(heap);
-  if (sweeper->draining)
+  if (reclaimer->draining)
     return true;
   np_allowance_review(heap, np_pool_used_bytes(heap));
   bool prefaulted = np_pool_prefault(heap);
   bool releasing = np_pool_trim(heap, false) ||
-                   squeeze_step(heap, np_sparse_trim, &sweeper->sparse_cursor) ||
-                   squeeze_step(heap, np_pool_trim_tables, &sweeper->table_cursor);
+                   cursor_step(heap, np_sparse_trim, &reclaimer->sparse_cursor) ||
+                   cursor_step(heap, np_pool_trim_tables, &reclaimer->table_cursor);
   if (!releasing)
-    atomic_store(&sweeper->batches_released, batches);
-  if (!releasing && !sweeper->pinned.first)
-    atomic_store(&sweeper->batches_unpinned, batches);
+    atomic_store(&reclaimer->batches_released, batches);
+  if (!releasing && !reclaimer->pinned.first)
+    atomic_store(&reclaimer->batches_unpinned, batches);
   return prefaulted || releasing;
 }
 
 static void await_batches(neap_heap *heap, const _Atomic uint64_t *counter) {
-  np_sweeper *sweeper = heap->sweeper;
-  uint64_t queued = NP_GET(sweeper->batches_queued);
+  np_reclaimer *reclaimer = heap->reclaimer;
+  uint64_t queued = NP_GET(reclaimer->batches_queued);
   bool reading = np_note_read_section(heap);
   /* The releaser may have turned to liburcu before this thread's read section was first seen. */
   for (unsigned seconds = 0;
-       !np_worker_await_until(&sweeper->releaser, counter, queued, np_now() + NP_SECOND);) {
-    bool in_liburcu = NP_GET(sweeper->readers.awaiting_liburcu);
-    seconds = in_liburcu || NP_GET(sweeper->batches_released) >= queued ? seconds + 1 : 0;
+       !np_worker_await_until(&reclaimer->releaser, counter, queued, np_now() + NP_SECOND);) {
+    bool in_liburcu = NP_GET(reclaimer->readers.awaiting_liburcu);
+    seconds = in_liburcu || NP_GET(reclaimer->batches_released) >= queued ? seconds + 1 : 0;
     if (seconds == SECONDS_TO_DEADLOCK && reading && in_liburcu)
       np_fatal("deadlock: thread %d is waiting for memory inside a liburcu read section, and that "
                "memory is waiting for the section to end",
@@ -153,15 +152,15 @@ static void await_batches(neap_heap *heap, const _Atomic uint64_t *counter) {
 }
 
 void np_await_pooled(neap_heap *heap) {
-  await_batches(heap, &heap->sweeper->batches_pooled);
+  await_batches(heap, &heap->reclaimer->batches_pooled);
 }
 
 void np_await_released(neap_heap *heap) {
-  await_batches(heap, &heap->sweeper->batches_released);
+  await_batches(heap, &heap->reclaimer->batches_released);
 }
 
 void np_await_unpinned(neap_heap *heap) {
-  np_sweeper *sweeper = heap->sweeper;
-  await_batches(heap,
-                np_pins_will_go(heap) ? &sweeper->batches_unpinned : &sweeper->batches_released);
+  np_reclaimer *reclaimer = heap->reclaimer;
+  await_batches(heap, np_pins_will_go(heap) ? &reclaimer->batches_unpinned
+                                            : &reclaimer->batches_released);
 }

@@ -10,12 +10,22 @@
 
 #include "runtime/heap/block.h"
 
-/* What the releaser is to give back once it has pooled a batch. */
+/* How much free memory a cycle gives back. Each includes those before it. */
+typedef enum {
+  NP_GIVE_SURPLUS,    /* what the program is not expected to need soon */
+  NP_GIVE_FREE_PAGES, /* all that counts against the limit: every empty block, and free page in one
+                       */
+  NP_GIVE_EVERYTHING, /* the pool too, and the side tables and address space that are idle */
+  NP_GIVE_BACK_LEVELS
+} np_give_back;
+
+/* What the releaser is to do once a batch of blocks is pooled. */
 typedef struct {
-  uint64_t keep_bytes; /* all of the pool but this */
-  /* The free pages in blocks of directories that have taken none since before this epoch. */
+  np_give_back give_back;
+  uint64_t keep_bytes; /* the pool beyond this is surplus */
+  /* So are the free pages in the blocks of directories that have taken none since before this
+   * epoch. 0 unless the cycle was a full one. */
   uint64_t cold_before;
-  bool squeeze; /* the whole pool, every free page, and the side tables of vacant blocks */
 } np_release_order;
 
 void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order);

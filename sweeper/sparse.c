@@ -2,7 +2,7 @@
 
 #include "runtime/heap/heap.h"
 #include "runtime/os/memory.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 enum { BATCH = 256 };
 
@@ -35,7 +35,7 @@ static unsigned borrow(neap_heap *heap, np_block_index index) {
   /* Pairs with np_directory_adopt. Only this thread pools blocks, so it is not retyped meanwhile.
    */
   np_directory *directory = atomic_load_explicit(&block->directory, memory_order_acquire);
-  if (!directory || NP_GET(directory->taken_epoch) >= heap->sweeper->cold_before)
+  if (!directory || NP_GET(directory->taken_epoch) >= heap->reclaimer->cold_before)
     return 0;
   np_lock(&directory->lock);
   unsigned pages = block->state == NP_BLOCK_HAS_ROOM ? free_pages(&heap->space, index) : 0;

@@ -8,7 +8,4 @@
  * Returns the bytes found dead. For whoever runs the cycle. */
 uint64_t np_sweep(neap_heap *heap, np_scope scope);
 
-/* Scribbles over dead cells for the verifier, and poisons them for ASan. */
-void np_bury(const neap_heap *heap, np_block_index index, const uint64_t *cells);
-
 #endif

@@ -5,8 +5,9 @@
 
 enum { PAUSE_BUDGET = 128 }; /* directories visited, and blocks moved one by one */
 
-static size_t blocks_to_retain(const neap_heap *heap, const np_directory *directory, bool squeeze) {
-  if (squeeze || directory->cell_size == 0)
+static size_t blocks_to_retain(const neap_heap *heap, const np_directory *directory,
+                               np_give_back give_back) {
+  if (give_back > NP_GIVE_SURPLUS || directory->cell_size == 0)
     return 0;
   if (!heap->options.return_blocks)
     return SIZE_MAX;
@@ -14,11 +15,12 @@ static size_t blocks_to_retain(const neap_heap *heap, const np_directory *direct
 }
 
 /* Returns its cost. */
-static size_t unlink_from(neap_heap *heap, np_directory *directory, np_unlinking *unlinking) {
+static size_t unlink_from(neap_heap *heap, np_directory *directory, np_give_back give_back,
+                          np_unlinking *unlinking) {
   np_block *blocks = heap->space.blocks;
   np_block_list retained = {0};
   np_lock(&directory->lock); /* a pause does not stop the sweeper */
-  size_t retain = blocks_to_retain(heap, directory, unlinking->squeeze);
+  size_t retain = blocks_to_retain(heap, directory, give_back);
   if (directory->empty.blocks > retain) {
     while (retained.blocks < retain)
       np_list_push(blocks, &retained, np_list_pop(blocks, &directory->empty));
@@ -45,7 +47,8 @@ static void plant_faults(neap_heap *heap, np_unlinking *unlinking) {
                    np_list_pop(heap->space.blocks, &mutator->young));
 }
 
-void np_unlink_empty_blocks(const np_stopped_world *stopped, np_unlinking *unlinking) {
+void np_unlink_empty_blocks(const np_stopped_world *stopped, np_give_back give_back,
+                            np_unlinking *unlinking) {
   neap_heap *heap = stopped->heap;
   np_step(NP_STEP_UNLINK);
   if (!unlinking->begun) /* pairs with the release in np_directory_list */
@@ -53,6 +56,6 @@ void np_unlink_empty_blocks(const np_stopped_world *stopped, np_unlinking *unlin
         atomic_exchange_explicit(&heap->with_empties, NULL, memory_order_acquire);
   unlinking->begun = true;
   for (size_t cost = 0; unlinking->remaining && cost < PAUSE_BUDGET;)
-    cost += unlink_from(heap, unlinking->remaining, unlinking);
+    cost += unlink_from(heap, unlinking->remaining, give_back, unlinking);
   plant_faults(heap, unlinking);
 }

@@ -4,10 +4,10 @@
 #define NP_SWEEPER_UNLINK_H
 
 #include "runtime/heap/heap.h"
+#include "sweeper/retire.h"
 
-/* Start it zeroed, apart from `squeeze`. */
+/* Start it zeroed. */
 typedef struct {
-  bool squeeze; /* memory is short: no directory keeps any */
   bool begun;
   np_directory *remaining; /* linked by next_listed */
   np_block_list unlinked;  /* for np_retire, after resume */
@@ -17,7 +17,8 @@ static inline bool np_unlinking_has_work(const neap_heap *heap, const np_unlinki
   return (unlinking->begun ? unlinking->remaining : NP_GET(heap->with_empties)) != NULL;
 }
 
-/* Does as much as fits in one pause. */
-void np_unlink_empty_blocks(const np_stopped_world *stopped, np_unlinking *unlinking);
+/* Does as much as fits in one pause. Beyond NP_GIVE_SURPLUS, no directory keeps any. */
+void np_unlink_empty_blocks(const np_stopped_world *stopped, np_give_back give_back,
+                            np_unlinking *unlinking);
 
 #endif

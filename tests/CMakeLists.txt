@@ -31,6 +31,9 @@ foreach(source IN LISTS suites)
   set_tests_properties(${suite} PROPERTIES LABELS suite TIMEOUT 300)
 endforeach()
 
+add_test(NAME no_circles COMMAND ${PROJECT_SOURCE_DIR}/.ci/cycles $<TARGET_OBJECTS:neap_objects>
+         COMMAND_EXPAND_LISTS)
+
 add_subdirectory(snapshot)
 
 # These build and run programs of their own, natively and against the ordinary library.

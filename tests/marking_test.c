@@ -78,16 +78,16 @@ static void a_split_table_keeps_its_layout(void **state) {
   assert_int_equal(stats_of(f).live_bytes, cell_size_at(f, table) + 2 * ROWS * sizeof(node));
 }
 
-/* One thread plays both markers, slice for slice, on a tracer that no cycle uses. */
+/* One thread plays both markers, slice for slice, on a queue that no cycle uses. */
 static void two_markers_scan_one_array_in_half_the_turns(void **state) {
   fixture *f = *state;
   enum { SLICE = 4096, SLICES = 512 };
   char *array = f->roots[0] = new_vector(f, SLICES * SLICE / 8);
-  static np_tracer tracer;
-  np_tracer_init(&tracer, f->heap, &f->heap->collector->chunks, NP_FULL);
+  static np_mark_queue queue;
+  np_mark_queue_init(&queue, f->heap, &f->heap->collector->chunks, NP_FULL);
   np_marker markers[2];
   for (size_t i = 0; i < LENGTH(markers); i++)
-    assert_true(np_marker_join(&markers[i], &tracer, false));
+    assert_true(np_marker_join(&markers[i], &queue, false));
   np_marker_push(markers, np_entry_of((size_t)(array - f->heap->space.base), NP_ENTRY_CELL));
 
   size_t turns = 0;

@@ -287,6 +287,7 @@ static void a_heap_without_barriers_may_write_a_suspended_stack(void **state) {
     assert_no_alarm(*state, stack_mistakes[i].make);
 }
 
+/* With return-blocks on, the releaser may have borrowed the block to trim it. */
 static void a_new_stack_may_be_filled_plainly_even_in_a_used_cell(void **state) {
   fixture *f = *state;
   f->roots[2] = neap_stack_new(f->mutator, STACK_WORDS); /* keeps the block in its directory */
@@ -370,7 +371,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(integers_in_a_suspended_stack_are_no_alarm, "verify=on"),
       CONFIGURED(a_heap_without_barriers_may_write_a_suspended_stack, "no_barriers",
                  .options = "verify=on", .precise_stacks = true, .no_barriers = true),
-      BOTH_WAYS(a_new_stack_may_be_filled_plainly_even_in_a_used_cell, "verify=on"),
+      BOTH_WAYS(a_new_stack_may_be_filled_plainly_even_in_a_used_cell, "verify=on,return-blocks=off"),
       BOTH_WAYS(a_stack_that_a_fork_suspends_is_checked_from_then_on, "verify=on"),
       BOTH_WAYS(dead_cells_are_scribbled_over_or_poisoned, "verify=on"),
   };

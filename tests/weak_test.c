@@ -156,13 +156,13 @@ static void step_to_marking(stepped_cycle *cycle, fixture *f, neap_collection co
 /* Marking has ended, and no slot has been cleared yet. */
 static void step_to_clearing(stepped_cycle *cycle, np_scope scope) {
   step(cycle);
-  assert_true(cycle->f->heap->collector->weak.clearing[scope]);
+  assert_true(np_heap_phase(cycle->f->heap, scope) == NP_PHASE_CLEAR_WEAK);
 }
 
 static void step_to_nested_eden(stepped_cycle *cycle) {
   request_collection(cycle->f, NEAP_EDEN);
   step(cycle);
-  assert_true(cycle->f->heap->marking[NP_FULL] && cycle->f->heap->marking[NP_EDEN]);
+  assert_true(np_heap_logs(cycle->f->heap, NP_FULL) && np_heap_logs(cycle->f->heap, NP_EDEN));
 }
 
 static void finish(stepped_cycle *cycle) {
@@ -384,7 +384,7 @@ int __wrap_sched_yield(void);
 int __wrap_sched_yield(void) {
   const np_collector *collector = watched_collector;
   if (collector && pthread_equal(pthread_self(), collector->thread.id) &&
-      !collector->weak.clearing[NP_FULL])
+      np_heap_phase(collector->cycle.heap, NP_FULL) == NP_PHASE_REVIVE)
     collector_waited = true;
   return __real_sched_yield();
 }

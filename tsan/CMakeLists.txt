@@ -6,6 +6,6 @@ file(GLOB stress_sources CONFIGURE_DEPENDS stress/*.c)
 add_executable(neap-stress EXCLUDE_FROM_ALL ${stress_sources})
 target_link_libraries(neap-stress PRIVATE neap_probes)
 
-include(${PROJECT_SOURCE_DIR}/docs/examples/language.cmake)
+include(${PROJECT_SOURCE_DIR}/runtime/examples/language.cmake)
 add_executable(neap-stress-example EXCLUDE_FROM_ALL example/main.c)
 target_link_libraries(neap-stress-example PRIVATE ebb_language neap_probes)

@@ -42,9 +42,9 @@ function(bench_worker name backend)
 endfunction()
 
 # The example language's programs are compiled in, so that an installed copy needs no other file.
-include(${PROJECT_SOURCE_DIR}/docs/examples/language.cmake)
+include(${PROJECT_SOURCE_DIR}/runtime/examples/language.cmake)
 foreach(program search-tree word-count)
-  set(source ${PROJECT_SOURCE_DIR}/docs/examples/programs/benchmarks/${program}.scm)
+  set(source ${PROJECT_SOURCE_DIR}/runtime/examples/programs/benchmarks/${program}.scm)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} bytes HEX)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")

@@ -2,42 +2,30 @@
  * caller may fill the new object with plain stores. */
 #include "runtime/api/allocate.h"
 
-#include "collector/control.h"
-#include "collector/pacing.h"
-#include "runtime/api/exhaustion.h"
+#include "collector/admission.h"
+#include "collector/schedule.h"
 #include "runtime/api/runs.h"
 #include "runtime/api/safepoints.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 #include <string.h>
 
-#define CHARGE_BATCH (NP_BLOCK_SIZE / 2)
 #define MOST_FRESH_CARDS_FOR (4 * NP_MIB)
 #define SMALLEST_PADDED (256 * NP_KIB)
-#define TOLERATED_UNSWEPT NP_MIB
 /* Writing more zeros would hold up pauses, and touch pages that the program may never use. */
 #define TOO_LONG_TO_WRITE (32 * NP_MIB)
 
 enum { FORCED_CYCLES_PER_FULL = 8 };
 
-static void pace(neap_mutator *mutator, const neap_type *type, uint64_t bytes) {
-  np_pace(mutator, bytes);
-  if (type->destroy && NP_GET(mutator->heap->counters.unswept_bytes) > TOLERATED_UNSWEPT)
-    np_pace_destructors(mutator, bytes);
-}
-
-static void charge_small_cells(neap_mutator *mutator, const neap_type *type) {
-  uint64_t bytes = mutator->uncounted_bytes + mutator->unpaced_bytes;
-  if (bytes < CHARGE_BATCH)
-    return;
-  np_mutator_count(mutator);
-  mutator->unpaced_bytes = 0;
-  pace(mutator, type, bytes);
-  np_pace_retirement(mutator, NP_BLOCK_SIZE);
-}
+typedef struct {
+  neap_mutator *mutator;
+  np_directory *directory;
+  size_t run;       /* for a small object */
+  size_t cell_size; /* bytes */
+} order;
 
 static void freshen_cards(const neap_heap *heap, const neap_type *type, np_block_index index) {
   np_block *block = &heap->space.blocks[index];
@@ -74,7 +62,7 @@ static np_block_index take_block(neap_mutator *mutator, np_directory *directory,
   np_list_push(heap->space.blocks, &mutator->young, index);
   freshen_cards(heap, directory->type, index);
   if (chores)
-    np_worker_poke(&heap->sweeper->releaser);
+    np_worker_poke(&heap->reclaimer->releaser);
   return index;
 }
 
@@ -88,20 +76,27 @@ static bool has_cell(neap_mutator *mutator, neap_run *run, const neap_type *type
   return run->cursor != run->limit || (run->block && np_run_advance(mutator, run, type));
 }
 
+/* The run may have a cell after all, if the callback for the heap limit has allocated. */
+static void *take_small(void *context) {
+  const order *wanted = context;
+  neap_mutator *mutator = wanted->mutator;
+  while (!has_cell(mutator, &mutator->head.runs[wanted->run], wanted->directory->type)) {
+    np_block_index block = take_block(mutator, wanted->directory, wanted->cell_size);
+    if (!block)
+      return NULL;
+    np_run_open(mutator, wanted->run, block);
+  }
+  return take_cell(&mutator->head.runs[wanted->run]);
+}
+
 static void *allocate_small(neap_mutator *mutator, const neap_type *type, size_t index) {
   np_directory *directory = np_directory_of(type, index - type->head.run);
   if (!directory || !np_runs_reserve(mutator, index))
     return NULL;
-  np_remedies tried = {0};
-  while (!has_cell(mutator, &mutator->head.runs[index], type)) {
-    charge_small_cells(mutator, type);
-    np_block_index block = take_block(mutator, directory, directory->cell_size);
-    if (block)
-      np_run_open(mutator, index, block);
-    else if (!np_make_room(mutator, directory->cell_size, &tried))
-      return NULL;
-  }
-  return take_cell(&mutator->head.runs[index]);
+  if (has_cell(mutator, &mutator->head.runs[index], type))
+    return take_cell(&mutator->head.runs[index]);
+  return np_admit(mutator, directory->cell_size, take_small,
+                  &(order){mutator, directory, index, directory->cell_size});
 }
 
 static void zero_large(const np_space *space, np_block_index index, size_t bytes) {
@@ -116,27 +111,28 @@ static void zero_large(const np_space *space, np_block_index index, size_t bytes
   }
 }
 
-static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t bytes) {
-  neap_heap *heap = mutator->heap;
-  np_directory *directory = np_directory_of(type, type->run_count);
-  if (!directory || !np_could_fit(mutator, bytes))
+static void *take_large(void *context) {
+  const order *wanted = context;
+  neap_heap *heap = wanted->mutator->heap;
+  size_t cell_size = wanted->cell_size;
+  np_block_index index = take_block(wanted->mutator, wanted->directory, cell_size);
+  if (!index)
     return NULL;
-  size_t cell_size = np_round_up(bytes, NP_GRANULE);
-  size_t footprint = np_round_up(bytes, NP_BLOCK_SIZE);
-  pace(mutator, type, footprint);
-  np_pace_retirement(mutator, footprint);
-  np_remedies tried = {0};
-  np_block_index index;
-  while (!(index = take_block(mutator, directory, cell_size)))
-    if (!np_make_room(mutator, bytes, &tried))
-      return NULL;
   NP_ADD(heap->counters.allocated_bytes, cell_size);
   NP_ADD(heap->counters.charged_bytes, np_block_span(&heap->space.blocks[index]) * NP_BLOCK_SIZE);
   char *object = np_block_start(&heap->space, index);
   np_asan_unpoison(object, cell_size);
-  if (!type->no_zeroing)
+  if (!wanted->directory->type->no_zeroing)
     zero_large(&heap->space, index, cell_size);
   return object;
+}
+
+static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t bytes) {
+  np_directory *directory = np_directory_of(type, type->run_count);
+  if (!directory)
+    return NULL;
+  return np_admit(mutator, bytes, take_large,
+                  &(order){mutator, directory, 0, np_round_up(bytes, NP_GRANULE)});
 }
 
 /* `bytes` is at most NP_MAX_SMALL_CELL. */
@@ -148,8 +144,8 @@ static void collect_every_nth(neap_mutator *mutator) {
   uint64_t every = mutator->heap->options.collect_every;
   uint64_t count = NP_ADD(mutator->heap->counters.allocations, 1) + 1;
   if (count % every == 0)
-    np_collect(mutator, count / every % FORCED_CYCLES_PER_FULL ? NP_LEVEL_EDEN : NP_LEVEL_FULL,
-               "collect-every");
+    np_collect(mutator, np_plan_for(count / every % FORCED_CYCLES_PER_FULL ? NP_EDEN : NP_FULL,
+                                    NP_GIVE_SURPLUS, "collect-every"));
 }
 
 /* The cell, if a block that the mutator holds already has one. That takes no safepoint. */

@@ -2,7 +2,7 @@
 
 #include "runtime/api/allocate.h"
 #include "runtime/heap/objects.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 static void release_native_stack(void *object, void *data) {
   (void)data;
@@ -31,7 +31,7 @@ static const struct {
 /* Threads that race here may each register one. That wastes a type and does no other harm. */
 static const neap_type *builtin_type(neap_heap *heap, np_builtin_type which) {
   const neap_type *type = atomic_load_explicit(&heap->types.builtin[which], memory_order_acquire);
-  if (type || (builtins[which].info.destroy && !np_sweeper_expect_destructors(heap, NULL)))
+  if (type || (builtins[which].info.destroy && !np_reclaimer_expect_destructors(heap, NULL)))
     return type;
   type = np_type_add(heap, &builtins[which].info, builtins[which].kind, NULL);
   if (type)

@@ -1,9 +1,9 @@
 /* Asking for collections, and telling the heap of memory outside it. */
-#include "collector/control.h"
+#include "collector/schedule.h"
 
 #include "collector/collector.h"
 #include "collector/idle.h"
-#include "collector/pacing.h"
+#include "collector/payment.h"
 #include "runtime/api/safepoints.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
@@ -11,13 +11,13 @@
 #include <limits.h>
 
 static void *collect_body(const np_call *call) {
-  static const np_level levels[] = {
-      [NEAP_EDEN] = NP_LEVEL_EDEN, [NEAP_FULL] = NP_LEVEL_FULL, [NEAP_REDUCE] = NP_LEVEL_REDUCE};
   neap_mutator *mutator = np_begin_call(call, "neap_collect");
   size_t collection = call->words[0];
-  NP_REQUIRE(collection < sizeof levels / sizeof *levels,
-             "neap_collect was given %d, which is no neap_collection", (int)collection);
-  np_collect(mutator, levels[collection], "requested");
+  NP_REQUIRE(collection <= NEAP_REDUCE, "neap_collect was given %d, which is no neap_collection",
+             (int)collection);
+  np_collect(mutator, np_plan_for(collection == NEAP_EDEN ? NP_EDEN : NP_FULL,
+                                  collection == NEAP_REDUCE ? NP_GIVE_EVERYTHING : NP_GIVE_SURPLUS,
+                                  "requested"));
   return NULL;
 }
 
@@ -26,7 +26,7 @@ void neap_collect(neap_mutator *mutator, neap_collection collection) {
 }
 
 void neap_memory_pressure(neap_heap *heap) {
-  np_request(heap, NP_LEVEL_REDUCE, "memory pressure");
+  np_request(heap, np_reducing_plan("memory pressure"));
 }
 
 static int look_while_idle(neap_mutator *mutator) {
@@ -40,7 +40,7 @@ static int look_while_idle(neap_mutator *mutator) {
   np_unlock(&heap->collector->lock);
   bool reduces = decision.action == NP_REDUCE_NOW;
   if (decision.action != NP_LEAVE_ALONE)
-    np_collect(mutator, reduces ? NP_LEVEL_REDUCE : NP_LEVEL_FULL, decision.reason);
+    np_collect(mutator, np_idle_plan(&decision));
   /* After a reduction nothing can die until the program runs, and then it calls again. */
   if (reduces || decision.next_look_ns == NP_NEVER)
     return -1;

@@ -1,6 +1,6 @@
 /* Handles and finalizers. Dropping the word in either deletes a reference, so it is logged. */
 #include "collector/barrier.h"
-#include "collector/control.h"
+#include "collector/schedule.h"
 #include "runtime/os/beacon.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
@@ -81,11 +81,7 @@ int neap_finalizer_fd(neap_heap *heap) {
 
 static void *queue_all_body(const np_call *call) {
   neap_mutator *mutator = np_begin_call(call, "neap_finalizer_queue_all");
-  np_collector *collector = mutator->heap->collector;
-  np_lock(&collector->lock);
-  collector->queue_all_wanted = true;
-  np_unlock(&collector->lock);
-  np_collect(mutator, NP_LEVEL_FULL, "queue all finalizers");
+  np_collect(mutator, (np_plan){NP_FULL, NP_GIVE_SURPLUS, "queue all finalizers", true});
   return NULL;
 }
 

@@ -1,16 +1,16 @@
 /* Creating and destroying a heap, and registering its types. */
-#include "audit/ids.h"
-#include "audit/log.h"
-#include "audit/trace.h"
-#include "audit/verifier.h"
+#include "audit/snapshots/ids.h"
+#include "audit/tracing/log.h"
+#include "audit/tracing/trace.h"
+#include "audit/verifier/verifier.h"
 #include "collector/collector.h"
-#include "collector/control.h"
+#include "collector/schedule.h"
 #include "runtime/api/process.h"
 #include "runtime/os/limits.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -59,14 +59,10 @@ static bool start_observers(neap_heap *heap, neap_error *error) {
          (!options->trace[0] || np_trace_open(heap, error));
 }
 
-static void request_tidying(neap_heap *heap) {
-  np_request(heap, NP_LEVEL_TIDY, "destructors");
-}
-
 /* Also undoes a creation that failed part of the way. */
 static void dismantle(neap_heap *heap) {
   np_collector_stop(heap);
-  np_sweeper_destroy(heap);
+  np_reclaimer_destroy(heap);
   np_collector_free(heap);
   np_trace_close(heap);
   np_ids_destroy(heap);
@@ -104,7 +100,7 @@ neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_e
   np_roots_init(&heap->roots);
   np_observers_init(&heap->observers);
   if (reserve(heap, &known, error) && start_observers(heap, error) &&
-      np_sweeper_create(heap, request_tidying, error) && np_collector_create(heap, error) &&
+      np_reclaimer_create(heap, np_request_tidying, error) && np_collector_create(heap, error) &&
       np_process_add_heap(heap, error))
     return heap;
   dismantle(heap);
@@ -132,7 +128,7 @@ const neap_type *neap_type_register_sized(neap_heap *heap, const neap_type_info 
   }
   if (!copy_struct(&known, sizeof known, info, size, "neap_type_info", error) ||
       !np_type_check(heap, &known, error) ||
-      (known.destroy && !np_sweeper_expect_destructors(heap, error)))
+      (known.destroy && !np_reclaimer_expect_destructors(heap, error)))
     return NULL;
   return np_type_add(heap, &known, NP_ORDINARY, error);
 }

@@ -2,13 +2,14 @@
  * at rest, with no lock held by a thread that it lacks. */
 #include "runtime/api/process.h"
 
-#include "audit/trace.h"
+#include "audit/tracing/trace.h"
 #include "collector/collector.h"
-#include "collector/control.h"
+#include "collector/schedule.h"
+#include "runtime/api/current.h"
 #include "runtime/api/fork.h"
 #include "runtime/api/threads.h"
 #include "runtime/os/report.h"
-#include "sweeper/sweeper.h"
+#include "sweeper/reclaimer.h"
 
 static np_mutex registry = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static neap_heap *heaps;
@@ -70,14 +71,14 @@ static np_rcu_wish bring_to_rest(void) {
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     np_take_turn(heap);
   for (neap_heap *heap = heaps; heap; heap = heap->next)
-    np_sweeper_pause(heap);
+    np_reclaimer_pause(heap);
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     np_world_pause(heap, &(np_pause){.purpose = "fork"});
   for (neap_heap *heap = heaps; heap; heap = heap->next) {
     np_lock(&heap->observers.lock);
     np_lock(&heap->world.lock);
     np_collector_lock_for_fork(heap);
-    np_sweeper_lock_for_fork(heap);
+    np_reclaimer_lock_for_fork(heap);
     np_lock(&heap->types.lock);
     np_lock(&heap->roots.lock);
   }
@@ -91,7 +92,7 @@ static void resume_heap(neap_heap *heap, bool in_child) {
     np_trace_leave_parent(heap);
   np_unlock(&heap->observers.lock);
   np_collector_unlock_after_fork(heap, in_child);
-  np_sweeper_unlock_after_fork(heap, in_child);
+  np_reclaimer_unlock_after_fork(heap, in_child);
   if (in_child)
     for (neap_mutator *mutator = np_world_drop_others(heap), *next; mutator; mutator = next) {
       next = mutator->next;
@@ -107,7 +108,7 @@ static void resume(bool in_child) {
     resume_heap(heap, in_child);
   unblock_own_mutators();
   for (neap_heap *heap = heaps; heap; heap = heap->next) {
-    np_sweeper_resume(heap);
+    np_reclaimer_resume(heap);
     np_end_turn(heap);
   }
   forker = 0;
@@ -117,7 +118,7 @@ static void resume(bool in_child) {
 bool np_process_add_heap(neap_heap *heap, neap_error *error) {
   static np_copy this_copy = {is_at_rest, block_own_mutators, bring_to_rest, {0}, resume};
   lock_registry();
-  int result = np_hook_thread_exit();
+  int result = np_track_threads(np_detach_at_exit);
   if (result == 0 && !has_hooks) {
     this_copy.rcu = np_rcu_hooks();
     result = np_hook_fork(&this_copy);

@@ -1,7 +1,7 @@
 /* Polls, blocking and deferral. */
 #include "runtime/api/safepoints.h"
 
-#include "collector/pacing.h"
+#include "collector/payment.h"
 #include "runtime/heap/heap.h"
 #include "runtime/os/report.h"
 

@@ -1,8 +1,8 @@
 /* Heap snapshots and the census. Each looks at the heap between two cycles, after a full one. */
-#include "audit/census.h"
-#include "audit/heapsnapshot.h"
-#include "audit/ids.h"
-#include "collector/control.h"
+#include "audit/snapshots/census.h"
+#include "audit/snapshots/heapsnapshot.h"
+#include "audit/snapshots/ids.h"
+#include "collector/schedule.h"
 #include "runtime/os/file.h"
 #include "runtime/os/report.h"
 
@@ -38,7 +38,7 @@ static bool take_census(neap_mutator *mutator, census_report *report, void *data
   if (!report)
     return np_fail(error, EINVAL, "neap_census needs a function to report to, not NULL");
   census taken = {.heap = mutator->heap};
-  np_collect(mutator, NP_LEVEL_FULL, "census");
+  np_collect(mutator, np_plan_for(NP_FULL, NP_GIVE_SURPLUS, "census"));
   np_world_blocking(mutator, count_blocked, &taken);
   if (!taken.entries)
     return np_fail(error, ENOMEM, "no memory for the census");
@@ -114,7 +114,7 @@ static bool write_snapshot(neap_mutator *mutator, const char *path, neap_error *
   if (!path)
     return np_fail(error, EINVAL, "neap_snapshot_write needs a path, not NULL");
   snapshot wanted = {.heap = mutator->heap, .path = path};
-  np_collect(mutator, NP_LEVEL_FULL, "snapshot");
+  np_collect(mutator, np_plan_for(NP_FULL, NP_GIVE_SURPLUS, "snapshot"));
   np_world_blocking(mutator, write_blocked, &wanted);
   return wanted.result == 0 || explain(&wanted, error);
 }

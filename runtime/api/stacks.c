@@ -3,8 +3,8 @@
  */
 #include "runtime/api/stacks.h"
 
-#include "audit/suspended.h"
-#include "audit/verifier.h"
+#include "audit/verifier/suspended.h"
+#include "audit/verifier/verifier.h"
 #include "collector/barrier.h"
 #include "runtime/api/builtin.h"
 #include "runtime/api/safepoints.h"

@@ -1,5 +1,5 @@
 /* The writes that are not inline. */
-#include "audit/verifier.h"
+#include "audit/verifier/verifier.h"
 #include "collector/barrier.h"
 #include "collector/weak.h"
 #include "runtime/os/report.h"

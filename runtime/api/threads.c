@@ -2,7 +2,8 @@
 #include "runtime/api/threads.h"
 
 #include "collector/barrier.h"
-#include "collector/pacing.h"
+#include "collector/payment.h"
+#include "runtime/api/current.h"
 #include "runtime/api/safepoints.h"
 #include "runtime/api/stacks.h"
 #include "runtime/os/report.h"
@@ -10,20 +11,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-static pthread_key_t mutators_key;
-static _Atomic bool has_key;
-
-neap_mutator *np_thread_mutators(void) {
-  return has_key ? pthread_getspecific(mutators_key) : NULL;
-}
-
-neap_mutator *neap_current(neap_heap *heap) {
-  neap_mutator *mutator = np_thread_mutators();
-  while (mutator && mutator->heap != heap)
-    mutator = mutator->next_in_thread;
-  return mutator;
-}
 
 void np_mutator_free(neap_mutator *mutator) {
   if (mutator)
@@ -45,7 +32,7 @@ static int initialise(neap_mutator *mutator, neap_heap *heap) {
   mutator->attach_depth = 1;
   mutator->next_in_thread = np_thread_mutators();
   int result = mutator->head.runs ? np_native_stack_find(&mutator->stack) : ENOMEM;
-  return result ? result : pthread_setspecific(mutators_key, mutator);
+  return result ? result : np_set_thread_mutators(mutator);
 }
 
 neap_mutator *neap_attach(neap_heap *heap) {
@@ -93,21 +80,15 @@ static void abandon(neap_mutator *mutator) {
   leave(mutator);
 }
 
-static void detach_at_exit(void *first) {
+void np_detach_at_exit(void *first) {
   /* The host's own key destructors may still use the mutators, and run in the same rounds as this.
    * There are only four, so one is all that can be spared for them. */
-  if (((neap_mutator *)first)->exit_rounds++ == 0 && pthread_setspecific(mutators_key, first) == 0)
+  if (((neap_mutator *)first)->exit_rounds++ == 0 && np_set_thread_mutators(first) == 0)
     return;
   for (neap_mutator *mutator = first, *next; mutator; mutator = next) {
     next = mutator->next_in_thread;
     abandon(mutator);
   }
-}
-
-int np_hook_thread_exit(void) {
-  int result = has_key ? 0 : pthread_key_create(&mutators_key, detach_at_exit);
-  has_key = result == 0;
-  return result;
 }
 
 static void *detach_body(const np_call *call) {
@@ -120,7 +101,7 @@ static void *detach_body(const np_call *call) {
   while (*link != mutator)
     link = &(*link)->next_in_thread;
   *link = mutator->next_in_thread;
-  (void)pthread_setspecific(mutators_key, first); /* the key has its storage already */
+  (void)np_set_thread_mutators(first); /* the key has its storage already */
   leave(mutator);
   return NULL;
 }

@@ -1,4 +1,4 @@
-/* Each thread's mutators, and the end of one. */
+/* The end of a mutator. */
 #ifndef NP_API_THREADS_H
 #define NP_API_THREADS_H
 
@@ -8,9 +8,7 @@
 void np_mutator_give_up_work(neap_mutator *mutator, np_block_list *young);
 void np_mutator_free(neap_mutator *mutator);
 
-/* Before any thread attaches, and one caller at a time. Returns 0 or an errno value. */
-int np_hook_thread_exit(void);
-/* The calling thread's, linked by next_in_thread. */
-neap_mutator *np_thread_mutators(void);
+/* For np_track_threads. */
+void np_detach_at_exit(void *first);
 
 #endif

@@ -19,8 +19,9 @@ enum {
 /* Block 0 is never used, so zeroed memory is a valid empty list and a valid free descriptor. */
 typedef uint32_t np_block_index;
 
-/* A full collection and an eden collection can be marking at once, each with tables of its own. */
-typedef enum { NP_EDEN, NP_FULL, NP_SCOPES } np_scope;
+/* A full collection and an eden collection can be marking at once, each with tables of its own.
+ * A cycle with no scope collects nothing: it only gives memory back. */
+typedef enum { NP_EDEN, NP_FULL, NP_SCOPES, NP_NO_SCOPE = NP_SCOPES } np_scope;
 
 typedef enum {
   NP_BLOCK_FREE,     /* in the pool, or the tail of a large object */
@@ -28,7 +29,7 @@ typedef enum {
   NP_BLOCK_FULL,     /* too few free cells to be worth allocating from; on no list */
   NP_BLOCK_HAS_ROOM, /* on its directory's has_room list */
   NP_BLOCK_EMPTY,    /* on its directory's empty list, or unlinked from there and being retired */
-  NP_BLOCK_TRIMMING  /* taken by the sweeper, which is releasing its free pages */
+  NP_BLOCK_TRIMMING  /* taken by the reclaimer, which is releasing its free pages */
 } np_block_state;
 
 typedef enum {

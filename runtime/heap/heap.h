@@ -7,6 +7,7 @@
 #include "runtime/heap/directory.h"
 #include "runtime/heap/observers.h"
 #include "runtime/heap/options.h"
+#include "runtime/heap/phase.h"
 #include "runtime/heap/roots.h"
 #include "runtime/heap/world.h"
 
@@ -16,14 +17,13 @@ struct neap_heap {
   bool precise_stacks, no_barriers;
   bool poisons, annotates;        /* ASan, and TSan, is in the process */
   struct np_collector *collector; /* each higher layer keeps its state to itself */
-  struct np_sweeper *sweeper;
+  struct np_reclaimer *reclaimer;
   struct np_verifier *verifier; /* NULL unless verify=on */
   struct np_trace *trace;       /* NULL unless trace=PATH */
   struct np_ids *ids;
 
-  /* Changed only with the world stopped. */
-  uint64_t epoch;          /* counts snapshots, from 1 */
-  bool marking[NP_SCOPES]; /* overwritten references must be logged for that scope */
+  uint64_t epoch; /* counts snapshots, from 1. Changed only with the world stopped */
+  np_phases phases;
 
   np_options options;
   np_allowance allowance;
@@ -42,6 +42,15 @@ struct neap_heap {
 
   neap_heap *next; /* in the process. Under the registry's lock */
 };
+
+static inline np_phase np_heap_phase(const neap_heap *heap, np_scope scope) {
+  return np_phase_of(heap->phases, scope);
+}
+
+/* Constant between pauses. */
+static inline bool np_heap_logs(const neap_heap *heap, np_scope scope) {
+  return np_phase_logs(np_heap_phase(heap, scope));
+}
 
 static inline uint64_t np_heap_limit(const neap_heap *heap) {
   return NP_GET(heap->allowance.limit);

@@ -64,7 +64,7 @@ void np_mutator_set_barrier(neap_mutator *mutator) {
   mutator->head.cards = heap->space.cards[heap->epoch % 2];
   mutator->has_dirty_cards =
       heap->options.generational ? heap->space.has_dirty_cards[heap->epoch % 2] : NULL;
-  mutator->logs = heap->marking[NP_EDEN] || heap->marking[NP_FULL];
+  mutator->logs = np_heap_logs(heap, NP_EDEN) || np_heap_logs(heap, NP_FULL);
   mutator->observed = heap->verifier || heap->annotates;
   if (heap->options.verify && !heap->no_barriers)
     mutator->head.card_bound = NP_CARD_FRESH + 1;

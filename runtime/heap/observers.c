@@ -5,6 +5,7 @@
 #include "runtime/os/usdt.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct np_subscriber {
   void (*observe)(const neap_event *, void *data);
@@ -49,9 +50,22 @@ void neap_unsubscribe(neap_heap *heap, void (*observe)(const neap_event *, void 
   free(found);
 }
 
+void np_events_delay(np_observers *observers) {
+  NP_SET(observers->delaying, pthread_self());
+}
+
+size_t np_events_end_delay(np_observers *observers,
+                           neap_event events[static NP_MAX_DELAYED_EVENTS]) {
+  size_t count = observers->delayed_count;
+  memcpy(events, observers->delayed, count * sizeof *events);
+  observers->delayed_count = 0;
+  NP_SET(observers->delaying, 0);
+  return count;
+}
+
 void np_emit(neap_heap *heap, neap_event *event) {
   np_observers *observers = &heap->observers;
-  if (np_world_is_conductor(&heap->world)) {
+  if (pthread_equal(NP_GET(observers->delaying), pthread_self())) {
     if (observers->delayed_count < NP_MAX_DELAYED_EVENTS)
       observers->delayed[observers->delayed_count++] = *event;
     return;

@@ -34,13 +34,20 @@ typedef struct {
   /* For slow work. Called after a cycle's event, with the turn held but not the lock. Constant. */
   void (*after_cycle)(neap_heap *heap);
 
-  /* Events from inside a pause, kept until resume. Under the world's lock. */
+  /* The events of the thread that is running a pause's action are kept until resume. */
+  _Atomic pthread_t delaying; /* that thread, or 0. The next two are its own */
   neap_event delayed[NP_MAX_DELAYED_EVENTS];
   size_t delayed_count;
 } np_observers;
 
 void np_observers_init(np_observers *observers);
 void np_observers_free(np_observers *observers);
+
+/* Around a pause's action. The second moves the events that were kept to `events`, and counts them.
+ */
+void np_events_delay(np_observers *observers);
+size_t np_events_end_delay(np_observers *observers,
+                           neap_event events[static NP_MAX_DELAYED_EVENTS]);
 
 /* Fills in the thread. Call it with no lock held, or from a pause's action. */
 void np_emit(neap_heap *heap, neap_event *event);

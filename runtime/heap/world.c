@@ -5,8 +5,6 @@
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
 
-#include <string.h>
-
 #define FIRST_PATIENCE (10 * NP_MILLISECOND)
 #define MOST_PATIENCE (2 * NP_SECOND)
 #define COMPLAINT_AFTER (3 * NP_SECOND)
@@ -67,9 +65,7 @@ static void begin_attempt(np_world *world) {
 static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_ns) {
   np_world *world = &heap->world;
   neap_event events[NP_MAX_DELAYED_EVENTS + 2];
-  size_t count = heap->observers.delayed_count;
-  memcpy(events, heap->observers.delayed, count * sizeof *events);
-  heap->observers.delayed_count = 0;
+  size_t count = np_events_end_delay(&heap->observers, events);
   neap_event pause = {.kind = NEAP_EVENT_PAUSE,
                       .start_ns = world->stop_request_ns,
                       .end_ns = np_now(),
@@ -107,6 +103,7 @@ static void conduct(neap_heap *heap) {
   uint64_t stopped_ns = np_now();
   int cancellation = np_cancellation_off();
   NP_SET(world->conductor, pthread_self());
+  np_events_delay(&heap->observers);
   pause.action(&(np_stopped_world){heap}, pause.context);
   NP_SET(world->conductor, 0);
   NP_SET(world->wanted, false);

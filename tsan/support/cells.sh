@@ -69,7 +69,7 @@ fork_cells() {
 
 example_cells() {
   local program name
-  for program in docs/examples/programs/tests/*.scm; do
+  for program in runtime/examples/programs/tests/*.scm; do
     name=example-$(basename "$program" .scm)
     echo "$name-continuous|continuous=on,verify=on|tsan/neap-stress-example $program 20"
     echo "$name-every1|collect-every=1|tsan/neap-stress-example $program 1"

@@ -1,0 +1,112 @@
+#include "collector/mark_queue.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/os/clock.h"
+
+void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks, np_scope scope) {
+  queue->heap = heap;
+  queue->chunks = chunks;
+  queue->scope = scope;
+  np_mutex_init(&queue->lock);
+  np_condition_init(&queue->changed);
+  np_mutex_init(&queue->waiters.lock);
+}
+
+static void unlock_and_tell(np_mark_queue *queue) {
+  NP_ADD(queue->changes, 1);
+  np_unlock(&queue->lock);
+  np_wake_all(&queue->changed);
+}
+
+void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk) {
+  np_lock(&queue->lock);
+  chunk->next = NP_GET(queue->grey);
+  NP_SET(queue->grey, chunk);
+  unlock_and_tell(queue);
+}
+
+np_chunk *np_mark_queue_take(np_mark_queue *queue) {
+  np_lock(&queue->lock);
+  np_chunk *chunk = NP_GET(queue->grey);
+  if (chunk)
+    NP_SET(queue->grey, chunk->next);
+  np_unlock(&queue->lock);
+  return chunk;
+}
+
+void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry) {
+  uint8_t note = np_entry_kind_of(entry) == NP_ENTRY_RAW ? NP_RESCAN_ALL : NP_RESCAN_MARKED;
+  np_block_index index = np_block_of(np_entry_offset(entry));
+  if (index >= NP_GET(queue->heap->high_water))
+    return;
+  /* In this order, and sequentially consistent: np_rescan clears the flag and then the notes. */
+  atomic_fetch_or(&queue->heap->space.overflowed[queue->scope][index], note);
+  atomic_store(&queue->overflowed, true);
+}
+
+void np_copier_finish(np_copier *copier) {
+  if (copier->chunk)
+    np_mark_queue_publish(copier->queue, copier->chunk);
+  copier->chunk = NULL;
+}
+
+static void copy_found(neap_visitor *visitor, size_t offset) {
+  np_copier *copier = (np_copier *)visitor;
+  np_entry entry = np_entry_of(offset, NP_ENTRY_RAW);
+  if (!copier->chunk)
+    copier->chunk = np_chunk_take(copier->queue->chunks);
+  if (!copier->chunk) {
+    np_mark_queue_overflow(copier->queue, entry);
+    return;
+  }
+  copier->chunk->entries[copier->chunk->count++] = entry;
+  if (copier->chunk->count == NP_CHUNK_ENTRIES)
+    np_copier_finish(copier);
+}
+
+np_copier np_copier_for(np_mark_queue *queue) {
+  return (np_copier){{.decoder = &queue->heap->space.decoder, .found = copy_found}, queue, NULL};
+}
+
+bool np_mark_queue_join(np_mark_queue *queue, bool helper) {
+  if (helper && !NP_GET(queue->grey))
+    return false;
+  np_lock(&queue->lock);
+  bool joined = !helper || (np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope)) &&
+                            NP_GET(queue->grey));
+  queue->markers += joined;
+  np_unlock(&queue->lock);
+  return joined;
+}
+
+void np_mark_queue_leave(np_mark_queue *queue) {
+  np_lock(&queue->lock);
+  queue->markers--;
+  unlock_and_tell(queue);
+}
+
+bool np_mark_queue_await_work(np_mark_queue *queue) {
+  np_lock(&queue->lock);
+  for (bool spun = false; !NP_GET(queue->grey) && queue->markers > 0; spun = true) {
+    if (spun) {
+      np_wait(&queue->changed, &queue->lock, NP_NEVER);
+      continue;
+    }
+    uint64_t seen = NP_GET(queue->changes);
+    np_unlock(&queue->lock);
+    np_spin_while(&queue->changes, seen, np_world_spin_ns(queue->heap));
+    np_lock(&queue->lock);
+  }
+  bool work = NP_GET(queue->grey) != NULL;
+  np_unlock(&queue->lock);
+  return work;
+}
+
+bool np_mark_queue_close(const np_stopped_world *stopped, np_mark_queue *queue) {
+  np_lock(&queue->lock);
+  bool done = !NP_GET(queue->grey) && queue->markers == 0 && !NP_GET(queue->overflowed);
+  if (done) /* under the lock, or a marker thread could still join */
+    np_phase_enter(stopped->heap->phases, queue->scope, NP_PHASE_CLEAR_WEAK, stopped);
+  np_unlock(&queue->lock);
+  return done;
+}

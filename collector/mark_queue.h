@@ -1,0 +1,62 @@
+/* One scope's marking work, which its markers share. Work is *grey*: an object that is marked but
+ * not scanned yet, or a word that has not been looked at. The queue also knows when none is left.
+ */
+#ifndef NP_COLLECTOR_MARK_QUEUE_H
+#define NP_COLLECTOR_MARK_QUEUE_H
+
+#include "collector/ephemerons.h"
+#include "collector/work.h"
+#include "runtime/heap/roots.h"
+
+/* Bits in a block's `overflowed` byte. */
+enum {
+  NP_RESCAN_MARKED = 1, /* a marked cell here was dropped before it was scanned */
+  NP_RESCAN_ALL = 2     /* a raw word was dropped, so any cell here may be live */
+};
+
+typedef struct np_mark_queue {
+  neap_heap *heap; /* these three are constant */
+  np_chunks *chunks;
+  np_scope scope;
+  uint64_t epoch;        /* of its snapshot. Written in that pause */
+  uint64_t oldest_epoch; /* the same, of the full collection around this one if there is one */
+
+  _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the next three */
+  np_condition changed;
+  _Atomic(np_chunk *) grey; /* also read without it, as a hint */
+  unsigned markers;         /* how many may hold grey entries of their own */
+  _Atomic uint64_t changes; /* for the collector to spin on before it sleeps */
+  _Atomic bool overflowed;  /* some block's byte is set */
+  _Atomic uint64_t marked_bytes;
+
+  np_waiters waiters;
+} np_mark_queue;
+
+void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks, np_scope scope);
+
+/* Takes the chunk over. It is not empty. */
+void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk);
+/* NULL if there is none. The caller has joined. */
+np_chunk *np_mark_queue_take(np_mark_queue *queue);
+/* For an entry that there is no room for: leaves a note on its block instead. */
+void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry);
+
+/* Turns what it is shown into raw entries, for a scope whose cells are not condemned yet. */
+typedef struct {
+  neap_visitor visitor;
+  np_mark_queue *queue;
+  np_chunk *chunk;
+} np_copier;
+
+np_copier np_copier_for(np_mark_queue *queue);
+void np_copier_finish(np_copier *copier);
+
+/* A helper is refused unless the phase lets any thread mark, and there is work. */
+bool np_mark_queue_join(np_mark_queue *queue, bool helper);
+void np_mark_queue_leave(np_mark_queue *queue);
+/* Waits for shared work (true), or until no marker is left that could share any (false). */
+bool np_mark_queue_await_work(np_mark_queue *queue);
+/* With the world stopped and the logs flushed: ends marking, unless there is work left. */
+bool np_mark_queue_close(const np_stopped_world *stopped, np_mark_queue *queue);
+
+#endif

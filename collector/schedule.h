@@ -1,0 +1,34 @@
+/* Who runs which cycle, and when.
+ *
+ * Requests and the pacer's verdict are merged into a plan when the *turn* is free. The turn is a
+ * fair lock that a cycle, a fork and a snapshot of the heap each need. With a collector thread,
+ * that thread runs every cycle. Without one, whoever finds a cycle wanted posts a pause that is
+ * nearly the whole cycle, and the thread that conducts the pause finishes the cycle after resume.
+ */
+#ifndef NP_COLLECTOR_SCHEDULE_H
+#define NP_COLLECTOR_SCHEDULE_H
+
+#include "collector/cycle.h"
+
+/* Any thread, holding no lock. Returns a ticket, which is honoured once a cycle that covers the
+ * request, and was accepted after this call, has finished. */
+uint64_t np_request(neap_heap *heap, np_plan request);
+/* The same, for the blocks that destructors have emptied since their cycle. */
+void np_request_tidying(neap_heap *heap);
+/* With the collector's lock held, when a cycle may be wanted. Unlocks. */
+void np_summon(neap_heap *heap);
+
+/* A safepoint. Requests a cycle and, unless the mutator is deferring, waits blocked until it is
+ * swept and its destructors have run. Beyond NP_GIVE_SURPLUS it also waits until the memory is
+ * back. */
+void np_collect(neap_mutator *mutator, np_plan request);
+
+/* Waits for the cycle under way, and keeps the next from starting. A mutator must be blocked to
+ * take the turn, since that cycle needs pauses. The holder may post pauses of its own. */
+void np_take_turn(neap_heap *heap);
+void np_end_turn(neap_heap *heap);
+
+/* With the collector's lock held: starts its thread. */
+bool np_collector_start(neap_heap *heap, neap_error *error);
+
+#endif
