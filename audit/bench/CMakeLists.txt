@@ -11,9 +11,10 @@ target_compile_definitions(neap-bench PRIVATE BENCH_WORKER_DIRECTORY="${worker_d
 target_link_libraries(neap-bench PRIVATE neap_static PkgConfig::JANSSON m)
 install(TARGETS neap-bench COMPONENT neap_tools)
 
-add_library(bench_recorder STATIC worker/histogram.c worker/recorder.c worker/result.c)
+add_library(bench_recorder STATIC worker/histogram.c worker/interruptions.c worker/recorder.c
+                                  worker/result.c report/timeline.c driver/io.c)
 target_include_directories(bench_recorder PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(bench_recorder PUBLIC PkgConfig::JANSSON Threads::Threads)
+target_link_libraries(bench_recorder PUBLIC PkgConfig::JANSSON Threads::Threads m)
 
 file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.c)
 file(GLOB experiment_sources CONFIGURE_DEPENDS experiments/*.c)

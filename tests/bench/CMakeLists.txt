@@ -9,5 +9,11 @@ foreach(topic runs reports ratchet)
   set_tests_properties(bench_${topic} PROPERTIES LABELS bench TIMEOUT 300)
 endforeach()
 
+add_executable(recorder_test recorder_test.c)
+target_link_libraries(recorder_test PRIVATE bench_recorder PkgConfig::CMOCKA)
+target_link_options(recorder_test PRIVATE LINKER:--wrap=clock_gettime)
+add_test(NAME bench_recorder COMMAND recorder_test)
+set_tests_properties(bench_recorder PROPERTIES LABELS bench TIMEOUT 300)
+
 add_test(NAME ratchet COMMAND neap-bench ratchet WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(ratchet PROPERTIES LABELS bench TIMEOUT 300)

@@ -20,6 +20,8 @@ const workload workloads[] = {
   {"trees", "trees", 1 << 18, "binary trees of depth 18", .kind = WITH_PEERS},
   {"trees-2", "trees", 1 << 18, "the same trees, shared between two threads", .threads = 2},
   {"trees-8", "trees", 1 << 18, "the same trees, shared between eight threads", .threads = 8},
+  {"trees-64", "trees", 1 << 18, "the same trees, shared between 64 threads", .threads = 64},
+  {"trees-500", "trees", 1 << 18, "the same trees, shared between 500 threads", .threads = 500},
   {"window", "window", 200e3, "2 million pushes to a ring of 200,000 messages of 1 KiB",
    .kind = WITH_PEERS},
   {"cache", "cache", 2e6, "a hash table of 2 million entries; 10% of operations replace one",
@@ -101,7 +103,13 @@ const workload workloads[] = {
 const suite suites[] = {
     {"core", " trees trees-2 window cache phases phases-no-return "},
     {"speed", " trees trees-2 window cache splay buffers pipeline "},
-    {"threads", " trees-2 trees-8 "},
+    {"threads", " trees-2 trees-8 trees-64 trees-500 "},
+    {"bounds",
+     " trees trees-8 trees-64 trees-500 window cache phases phases-no-return splay buffers"
+     " graph bigheap-40m bigheap-400m pipeline pipeline-500k pipeline-10m aging limit"
+     " modules trees-enter window-enter unswept weak weak-none ephemerons-100k"
+     " ephemerons-1m coroutines-native coroutines-vm coroutines-none types heaps"
+     " snapshot "},
     {"bigheap", " bigheap-40m bigheap-400m bigheap-4g "},
     {"pacing", " pipeline-500k pipeline pipeline-10m aging limit "},
     {"lifetimes", " modules unswept weak weak-none ephemerons-100k ephemerons-1m "},

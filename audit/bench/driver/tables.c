@@ -15,19 +15,21 @@ static const column columns[] = {
     {"peak", "RSS", "peak_rss_bytes"},
     {"peak", "live", "peak_live_bytes"},
     {"RSS-24MB", "/ live", "peak_rss_to_live_ratio"},
+    {"RSS /", "bound", "rss_bound_ratio"},
     {"pause", "p50", "pause_p50_ns"},
     {"pause", "p99", "pause_p99_ns"},
     {"pause", "max", "pause_max_ns"},
     {"slowest", "op", "operation_max_ns"},
     {"in ops", "> 1 ms", "slow_operation_share"},
+    {"left of", "10 ms", "worst_10ms_share"},
 };
 enum { COLUMNS = sizeof columns / sizeof columns[0] };
 
 /* The metrics that any run may have. The others are a workload's own, and are listed apart. */
 static bool is_common(const char *metric) {
-  static const char *const prefixes[] = {"wall_",      "cpu_",       "peak_",     "end_rss_",
-                                         "operation_", "slow_",      "pause_",    "stall_",
-                                         "committed_", "allocated_", "promoted_", "released_"};
+  static const char *const prefixes[] = {
+      "wall_",  "cpu_",       "peak_",      "end_rss_",  "operation_", "slow_",      "pause_",
+      "stall_", "committed_", "allocated_", "promoted_", "released_",  "rss_bound_", "worst_10ms_"};
   for (size_t i = 0; i < sizeof prefixes / sizeof prefixes[0]; i++)
     if (strncmp(metric, prefixes[i], strlen(prefixes[i])) == 0)
       return true;

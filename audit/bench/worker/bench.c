@@ -9,7 +9,7 @@ static const bench_program *running;
 static pthread_barrier_t all_threads;
 /* These belong to the main thread. */
 static gc_collections collections_at_start;
-static uint64_t wall_ns;
+static recorded measured;
 
 static void begin_operation(bench_thread *thread, uint64_t now) {
   thread->operation_start_ns = now;
@@ -68,7 +68,7 @@ void bench_stop(bench_thread *thread) {
   recorder_add_operations(&thread->operations);
   gc_blocking(thread->gc, meet, NULL);
   if (thread->index == 0) {
-    wall_ns = recorder_stop();
+    measured = recorder_stop();
     report_collections();
     gc_report();
   }
@@ -84,6 +84,11 @@ static void *run_thread(void *argument) {
   return NULL;
 }
 
+/* The most RSS that Neap promises to need. */
+static double rss_bound_bytes(uint64_t live_bytes, size_t threads) {
+  return 1.6 * (double)live_bytes + 24e6 + 0.25e6 * (double)threads;
+}
+
 static uint64_t report_totals(const bench_thread *threads, size_t count) {
   uint64_t checksum = 0;
   uint64_t live_bytes = 0;
@@ -93,10 +98,14 @@ static uint64_t report_totals(const bench_thread *threads, size_t count) {
     live_bytes += threads[i].peak_live_bytes;
     items += threads[i].items;
   }
-  if (live_bytes)
+  result_real("worst_10ms_share", recorder_worst_share(10 * MILLISECOND));
+  if (live_bytes) {
     result_metric("peak_live_bytes", live_bytes);
+    result_real("rss_bound_ratio",
+                (double)measured.peak_rss_bytes / rss_bound_bytes(live_bytes, count));
+  }
   if (items)
-    result_metric("item_ns", wall_ns / items);
+    result_metric("item_ns", measured.wall_ns / items);
   return checksum;
 }
 

@@ -3,26 +3,23 @@
 #include "audit/bench/clock.h"
 #include "audit/bench/worker/result.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Bounds what the lists add to RSS. The histograms count every interruption. */
+/* Bounds the lists that are printed. The metrics and histograms count every interruption. */
 enum { LIST_LIMIT = 1 << 16 };
-
-typedef struct {
-  uint64_t start_ns, end_ns;
-  int32_t thread;
-} interruption;
 
 typedef struct {
   uint64_t start_ns, start_cpu_ns;
   bool stopped;
   histogram operations;
   histogram durations[INTERRUPTION_KINDS];
-  interruption lists[INTERRUPTION_KINDS][LIST_LIMIT];
+  FILE *log; /* of interruptions */
+  recorded totals;
 } recording;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -31,12 +28,15 @@ static recording *current;
 
 void recorder_start(void) {
   recording *fresh = allocated(calloc(1, sizeof *fresh));
+  fresh->log = interruptions_open();
   fresh->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
   fresh->start_ns = now_ns();
   pthread_mutex_lock(&lock);
   recording *old = current;
   current = fresh;
   pthread_mutex_unlock(&lock);
+  if (old)
+    (void)fclose(old->log);
   free(old);
 }
 
@@ -50,23 +50,25 @@ void recorder_add_operations(const histogram *operations) {
 void recorder_add_interruption(interruption_kind kind, uint64_t start_ns, uint64_t end_ns,
                                int32_t thread) {
   pthread_mutex_lock(&lock);
-  if (current && !current->stopped && start_ns >= current->start_ns) {
-    histogram *durations = &current->durations[kind];
-    if (durations->count < LIST_LIMIT)
-      current->lists[kind][durations->count] = (interruption){start_ns, end_ns, thread};
-    histogram_add(durations, end_ns - start_ns);
+  if (current && !current->stopped && end_ns > current->start_ns) {
+    uint64_t origin_ns = current->start_ns;
+    uint64_t from_ns = start_ns > origin_ns ? start_ns : origin_ns;
+    interruptions_add(current->log,
+                      (interruption){from_ns - origin_ns, end_ns - origin_ns, thread, kind});
+    histogram_add(&current->durations[kind], end_ns - from_ns);
   }
   pthread_mutex_unlock(&lock);
 }
 
-uint64_t recorder_stop(void) {
+recorded recorder_stop(void) {
   uint64_t wall_ns = now_ns() - current->start_ns;
   result_metric("wall_ns", wall_ns);
   result_metric("cpu_ns", clock_ns(CLOCK_PROCESS_CPUTIME_ID) - current->start_cpu_ns);
   pthread_mutex_lock(&lock);
   current->stopped = true;
   pthread_mutex_unlock(&lock);
-  result_metric("peak_rss_bytes", peak_rss_bytes());
+  current->totals = (recorded){wall_ns, peak_rss_bytes()};
+  result_metric("peak_rss_bytes", current->totals.peak_rss_bytes);
   result_metric("end_rss_bytes", rss_bytes());
 
   const histogram *operations = &current->operations;
@@ -86,25 +88,37 @@ uint64_t recorder_stop(void) {
   result_metric("stall_count", stalls->count);
   result_metric("stall_total_ns", stalls->total_ns);
   result_metric("stall_max_ns", stalls->max_ns);
-  return wall_ns;
+  return current->totals;
 }
 
-static json_t *list_json(interruption_kind kind) {
+double recorder_worst_share(uint64_t window_ns) {
+  timeline line = interruptions_read(current->log, current->totals.wall_ns);
+  timeline_sort(&line);
+  double share = timeline_utilisation(&line, fmin((double)window_ns, line.duration_ns));
+  timeline_free(&line);
+  return share;
+}
+
+static json_t *list_json(intervals all) {
   json_t *list = json_array();
-  for (size_t i = 0; i < current->durations[kind].count && i < LIST_LIMIT; i++) {
-    const interruption *entry = &current->lists[kind][i];
-    json_array_append_new(list,
-                          json_pack("[IIi]", (json_int_t)(entry->start_ns - current->start_ns),
-                                    (json_int_t)(entry->end_ns - entry->start_ns), entry->thread));
+  for (size_t i = 0; i < all.count && i < LIST_LIMIT; i++) {
+    interval entry = all.items[i];
+    json_array_append_new(list, json_pack("[IIi]", (json_int_t)entry.start_ns,
+                                          (json_int_t)(entry.end_ns - entry.start_ns),
+                                          (int)entry.thread));
   }
   return list;
 }
 
 json_t *recorder_detail(void) {
-  return json_pack("{sI so so so so}", "start_ns", (json_int_t)current->start_ns,
-                   "operation_histogram", histogram_json(&current->operations), "pause_histogram",
-                   histogram_json(&current->durations[INTERRUPTION_PAUSE]), "pauses",
-                   list_json(INTERRUPTION_PAUSE), "stalls", list_json(INTERRUPTION_STALL));
+  timeline line = interruptions_read(current->log, current->totals.wall_ns);
+  json_t *detail =
+      json_pack("{sI so so so so}", "start_ns", (json_int_t)current->start_ns,
+                "operation_histogram", histogram_json(&current->operations), "pause_histogram",
+                histogram_json(&current->durations[INTERRUPTION_PAUSE]), "pauses",
+                list_json(line.pauses), "stalls", list_json(line.stalls));
+  timeline_free(&line);
+  return detail;
 }
 
 static uint64_t status_bytes(const char *label) {

@@ -17,8 +17,12 @@ void result_metric(const char *name, uint64_t value) {
   set_metric(name, json_integer((json_int_t)value));
 }
 
+void result_real(const char *name, double value) {
+  set_metric(name, json_real(value));
+}
+
 void result_share(const char *name, uint64_t part, uint64_t whole) {
-  set_metric(name, json_real(whole ? (double)part / (double)whole : 0));
+  result_real(name, whole ? (double)part / (double)whole : 0);
 }
 
 static void print(json_t *result, size_t flags) {

@@ -5,9 +5,10 @@
 #include <jansson.h>
 #include <stdint.h>
 
-/* Main thread only. A name ends in its unit: _ns, _bytes, _share, or none for a count. */
+/* Main thread only. A name ends in its unit: _ns, _bytes, _share, _ratio, or none for a count. */
 void result_metric(const char *name, uint64_t value);
 void result_share(const char *name, uint64_t part, uint64_t whole);
+void result_real(const char *name, double value);
 /* Takes `detail`, an object or NULL, whose keys go beside the metrics. */
 void result_print(uint64_t checksum, json_t *detail);
 

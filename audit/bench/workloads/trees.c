@@ -2,6 +2,8 @@
  */
 #include "audit/bench/workloads/programs.h"
 
+#include <stdatomic.h>
+
 typedef struct node {
   struct node *left, *right;
 } node;
@@ -10,6 +12,22 @@ typedef struct node {
 enum { SMALL_DEPTH = 7 };
 
 static gc_type node_type;
+
+/* How many trees are alive at once depends on how the threads are scheduled, so it is measured. The
+ * unit is a subtree of 64 KiB, which counts from when it is complete until its consumption begins.
+ * So the count is never too high, and changes too seldom to slow the threads. */
+enum { COUNTED_DEPTH = 11 };
+static struct {
+  _Alignas(64) atomic_size_t now; /* a cache line apart from node_type */
+  atomic_size_t most;
+} live_subtrees;
+
+static void count_live_subtree(void) {
+  size_t now = atomic_fetch_add(&live_subtrees.now, 1) + 1;
+  size_t most = atomic_load(&live_subtrees.most);
+  while (most < now && !atomic_compare_exchange_weak(&live_subtrees.most, &most, now))
+    continue;
+}
 
 static void prepare(void) {
   node_type = gc_register("node", sizeof(node), GC_SLOT(node, left) | GC_SLOT(node, right));
@@ -38,7 +56,10 @@ static node *build(bench_thread *thread, unsigned depth) {
     return build_small(thread->gc, depth);
   }
   node *left = build(thread, depth - 1);
-  return join(thread->gc, left, build(thread, depth - 1));
+  node *tree = join(thread->gc, left, build(thread, depth - 1));
+  if (depth == COUNTED_DEPTH)
+    count_live_subtree();
+  return tree;
 }
 
 /* Counts and frees in one walk, which is the least that freeing by hand can cost. */
@@ -55,6 +76,8 @@ static void consume(bench_thread *thread, node *tree, unsigned depth) {
     bench_steps(thread, nodes_at(depth));
     return;
   }
+  if (depth == COUNTED_DEPTH)
+    atomic_fetch_sub(&live_subtrees.now, 1);
   bench_check(tree->left && tree->right, "a tree lost a branch");
   consume(thread, tree->left, depth - 1);
   consume(thread, tree->right, depth - 1);
@@ -72,7 +95,6 @@ static void run_trees(bench_thread *thread) {
   unsigned max_depth = MIN_DEPTH;
   while ((double)((size_t)2 << max_depth) <= thread->request->size)
     max_depth++;
-  thread->peak_live_bytes = nodes_at(max_depth + (thread->index == 0)) * sizeof(node);
 
   node *long_lived = NULL;
   if (thread->index == 0) {
@@ -86,6 +108,12 @@ static void run_trees(bench_thread *thread) {
   }
   if (long_lived)
     consume(thread, long_lived, max_depth);
+  bench_stop(thread);
+  if (thread->index == 0) {
+    size_t counted = atomic_load(&live_subtrees.most) * nodes_at(COUNTED_DEPTH);
+    size_t first_tree = nodes_at(max_depth + 1);
+    thread->peak_live_bytes = (counted > first_tree ? counted : first_tree) * sizeof(node);
+  }
 }
 
 /* The size is the live data in bytes. So much of it is replaced that a collector that lets the heap
