@@ -34,6 +34,7 @@ static void log_found(neap_visitor *visitor, size_t offset) {
 
 void np_log_stack(neap_mutator *mutator, np_stack_object *stack) {
   const neap_heap *heap = mutator->heap;
+  np_changes_note(&heap->collector->changes, NP_CHANGE_STORE);
   bool unscanned = false;
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
     if (np_heap_logs(heap, scope)) {

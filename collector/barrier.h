@@ -37,6 +37,7 @@ static inline void np_remember(const neap_mutator *mutator, const uint64_t *slot
     return;
   __atomic_store_n(card, NP_CARD_DIRTY, __ATOMIC_RELAXED);
   __atomic_store_n(&mutator->has_dirty_cards[np_block_of(offset)], true, __ATOMIC_RELAXED);
+  np_changes_note(&mutator->heap->collector->changes, NP_CHANGE_STORE);
 }
 
 /* For a write to a slot in the heap that replaces `old`, with no safepoint between the two. */

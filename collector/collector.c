@@ -34,7 +34,7 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   np_condition_init(&collector->progress);
   collector->pacer = np_pacer_new((np_pacer_settings){
       np_heap_limit(heap), options->heap_growth, options->generational, options->memory_saver});
-  collector->reducer = np_reducer_new(np_now());
+  collector->reducer = np_reducer_new(np_now(), options->memory_saver);
   collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
   if (!np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit))
     return np_fail_system(error, errno, "cannot map memory for marking");

@@ -2,6 +2,7 @@
 #ifndef NP_COLLECTOR_COLLECTOR_H
 #define NP_COLLECTOR_COLLECTOR_H
 
+#include "collector/changes.h"
 #include "collector/crew.h"
 #include "collector/cycle.h"
 #include "collector/finalizers.h"
@@ -14,6 +15,7 @@ typedef struct np_collector {
   np_mark_queue queues[NP_SCOPES];
   np_chunks chunks;
   np_finalizers finalizers;
+  np_changes changes;
   _Alignas(NP_CACHE_LINE) np_weak_state weak;
 
   /* Hints for mutators, who read them without the lock. */

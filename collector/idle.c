@@ -25,9 +25,8 @@ static np_reducer_sample take_sample(neap_heap *heap) {
   np_lock(&world->lock);
   for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
     heap->collector->mutator_cpu_ns += cpu_since_last_look(mutator);
-  np_reducer_sample sample = {
-      np_now(), NP_GET(heap->counters.charged_bytes), heap->collector->mutator_cpu_ns,
-      NP_GET(heap->counters.full_collections), world->stirred || world->parked > 0};
+  np_reducer_sample sample = {np_now(), NP_GET(heap->counters.charged_bytes),
+                              heap->collector->mutator_cpu_ns, world->stirred || world->parked > 0};
   if (!sample.stirred)
     world->on_stir = wake_reducer;
   np_unlock(&world->lock);
@@ -47,15 +46,10 @@ np_plan np_idle_plan(const np_reducer_decision *decision) {
                      decision->reason);
 }
 
-np_reducer_decision np_idle_look(neap_heap *heap) {
+static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision) {
   np_collector *collector = heap->collector;
-  collector->reducer_due_ns = NP_NEVER;
-  np_unlock(&collector->lock);
-  np_reducer_sample sample = take_sample(heap);
-  np_lock(&collector->lock);
-  if (sample.now_ns < collector->reducer.window.now_ns) /* another neap_idle overtook this one */
-    sample = collector->reducer.window;
-  np_reducer_decision decision = np_reducer_look(&collector->reducer, sample);
+  if (decision.action == NP_SURVEY)
+    return decision;
   collector->reducer_due_ns = np_min(collector->reducer_due_ns, decision.next_look_ns);
   if (decision.action != NP_LEAVE_ALONE)
     np_plan_request(collector->wanted, np_idle_plan(&decision));
@@ -67,14 +61,34 @@ np_reducer_decision np_idle_look(neap_heap *heap) {
   return decision;
 }
 
+np_reducer_decision np_idle_look(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  collector->reducer_due_ns = NP_NEVER;
+  np_unlock(&collector->lock);
+  np_reducer_sample sample = take_sample(heap);
+  np_lock(&collector->lock);
+  if (sample.now_ns < collector->reducer.window.now_ns) /* another neap_idle overtook this one */
+    sample = collector->reducer.window;
+  return act_on(heap, np_reducer_look(&collector->reducer, sample));
+}
+
+np_reducer_decision np_idle_surveyed(neap_heap *heap, np_reducer_decision decision,
+                                     np_change_set changes) {
+  return act_on(heap, np_reducer_surveyed(&heap->collector->reducer, decision, changes));
+}
+
 void np_idle_note_cycle(const np_cycle *cycle) {
   np_collector *collector = cycle->heap->collector;
   uint64_t now_ns = np_now();
   if (cycle->plan.scope == NP_FULL)
-    collector->reducer.cost_ns = cycle->cpu_ns;
-  if (np_plan_reduces(cycle->plan))
-    np_reducer_reduced(&collector->reducer, now_ns, cycle->charged_bytes, cycle->survived_bytes,
-                       cycle->cpu_ns);
+    np_reducer_collected(&collector->reducer,
+                         (np_reducer_full){.end_ns = now_ns,
+                                           .cost_ns = cycle->cpu_ns,
+                                           .charged = cycle->charged_bytes,
+                                           .old_bytes = cycle->old_bytes,
+                                           .young_bytes = cycle->young_bytes,
+                                           .live_bytes = cycle->survived_bytes,
+                                           .reduced = np_plan_reduces(cycle->plan)});
   if (cycle->heap->options.reducer)
     collector->reducer_due_ns = np_min(collector->reducer_due_ns, now_ns + NP_REDUCER_TICK_NS);
 }

@@ -11,12 +11,15 @@ typedef struct {
   neap_visitor visitor;
   np_copier copier;
   const np_auditor *verifier;
+  np_changes *baseline; /* NULL unless the cycle reduces */
 } root_copier;
 
 static void copy_root(neap_visitor *visitor, size_t offset) {
   root_copier *roots = (root_copier *)visitor;
   if (roots->verifier)
     roots->verifier->at_root(roots->copier.queue->heap, offset);
+  if (roots->baseline)
+    np_changes_add_root(roots->baseline, visitor->root_kind, offset);
   roots->copier.visitor.found(&roots->copier.visitor, offset);
 }
 
@@ -44,8 +47,10 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   cycle->external_added_bytes = NP_GET(heap->counters.external_added_bytes);
   cycle->watched = np_finalizers_take(stopped, &collector->finalizers, cycle->plan.scope);
   NP_SET(collector->overdue_doomed, NP_GET(heap->reclaimer->doomed_queued));
-  if (np_plan_reduces(cycle->plan))
+  if (np_plan_reduces(cycle->plan)) {
     heap->world.stirred = false;
+    np_changes_reset(stopped, &collector->changes);
+  }
 
   queue->epoch = ++heap->epoch;
   queue->oldest_epoch =
@@ -56,7 +61,8 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
 
   root_copier roots = {{.decoder = &heap->space.decoder, .found = copy_root},
                        np_copier_for(queue),
-                       np_auditor_in(heap, NP_VERIFIER)};
+                       np_auditor_in(heap, NP_VERIFIER),
+                       np_plan_reduces(cycle->plan) ? &collector->changes : NULL};
   np_roots_visit(stopped, &roots.visitor);
   np_copier_finish(&roots.copier);
   if (roots.verifier) {

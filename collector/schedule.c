@@ -229,6 +229,20 @@ static void serve(neap_heap *heap) {
   pass_turn(collector);
 }
 
+/* With the lock held, apart from during a survey. */
+static void consult_reducer(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  np_reducer_decision decision = np_idle_look(heap);
+  if (decision.action != NP_SURVEY)
+    return;
+  wait_for_turn(heap);
+  np_unlock(&collector->lock);
+  np_change_set changes = np_changes_survey(heap, &collector->changes);
+  np_lock(&collector->lock);
+  pass_turn(collector);
+  np_idle_surveyed(heap, decision, changes);
+}
+
 static void *collector_main(void *context) {
   neap_heap *heap = context;
   np_collector *collector = heap->collector;
@@ -237,7 +251,7 @@ static void *collector_main(void *context) {
   np_lock(&collector->lock);
   while (!collector->stopping) {
     if (np_now() >= collector->reducer_due_ns)
-      np_idle_look(heap);
+      consult_reducer(heap);
     else if (choose_plan(heap, false).cause)
       serve(heap);
     else

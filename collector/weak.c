@@ -83,12 +83,18 @@ static uint64_t read_while_clearing(const np_space *space, np_scope scope, const
   }
 }
 
+static void keep_what_was_read(neap_mutator *mutator, uint64_t word) {
+  if (mutator->logs)
+    np_changes_note(&mutator->heap->collector->changes, NP_CHANGE_WEAK_READ);
+  np_log_word(mutator, word);
+}
+
 uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot) {
   const neap_heap *heap = mutator->heap;
   np_scope scope = clearing_scope(heap);
   uint64_t word = scope < NP_SCOPES ? read_while_clearing(&heap->space, scope, slot)
                                     : __atomic_load_n(slot, __ATOMIC_ACQUIRE);
-  np_log_word(mutator, word);
+  keep_what_was_read(mutator, word);
   return word;
 }
 
@@ -137,6 +143,6 @@ uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemero
     np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "revival", start_ns);
   }
   uint64_t word = np_slot_read(field);
-  np_log_word(mutator, word);
+  keep_what_was_read(mutator, word);
   return word;
 }

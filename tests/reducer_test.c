@@ -110,6 +110,45 @@ static void idle_calls_are_not_needed_without_a_reducer(void **state) {
   assert_int_equal(neap_idle(f->mutator), -1);
 }
 
+static void count_surveys(const neap_event *event, void *count) {
+  if (event->kind == NEAP_EVENT_PAUSE && strcmp(event->detail, "survey") == 0)
+    ++*(_Atomic size_t *)count;
+}
+
+static void fire_timer(fixture *f) {
+  neap_idle(f->mutator);
+  neap_blocking(f->mutator, sleep_for, &(int){10});
+}
+
+static void a_timer_brings_no_collection_until_data_is_dropped(void **state) {
+  fixture *f = *state;
+  static _Atomic size_t surveys;
+  surveys = 0;
+  assert_true(neap_subscribe(f->heap, count_surveys, &surveys));
+  neap_handle *handle = neap_handle_new(f->mutator, new_mortal(f, 0));
+  collect(f, NEAP_REDUCE);
+  uint64_t before = collections(f);
+  UNTIL(surveys >= 2 || collections(f) > before) {
+    fire_timer(f);
+  }
+  assert_int_equal(collections(f), before);
+  neap_handle_free(f->mutator, handle);
+  UNTIL(f->deaths == 1) {
+    fire_timer(f);
+  }
+}
+
+/* It allocates nothing, so the pacer never wants a collection. */
+static void a_computing_program_has_its_old_garbage_found(void **state) {
+  fixture *f = *state;
+  f->roots[0] = new_mortal(f, 0);
+  collect(f, NEAP_FULL);
+  f->roots[0] = NULL;
+  UNTIL(f->deaths == 1) {
+    neap_safepoint(f->mutator);
+  }
+}
+
 static _Atomic size_t waits_without_deadline;
 
 int __real_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex);
@@ -153,6 +192,8 @@ int main(int argc, char **argv) {
       BOTH_WAYS(cells_that_straddle_pages_are_kept_whole, ""),
       WITH(an_event_loop_reduces_through_idle_calls, "concurrent=off"),
       WITH(idle_calls_are_not_needed_without_a_reducer, "concurrent=off,reducer=off"),
+      BOTH_WAYS(a_timer_brings_no_collection_until_data_is_dropped, "memory-saver=on"),
+      WITH(a_computing_program_has_its_old_garbage_found, "memory-saver=on"),
       WITH(the_library_sleeps_until_a_mutator_runs_again, "markers=3"),
   };
   return RUN_SUITE(tests, argc, argv);

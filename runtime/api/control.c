@@ -4,6 +4,7 @@
 #include "collector/collector.h"
 #include "collector/idle.h"
 #include "collector/payment.h"
+#include "runtime/api/idle.h"
 #include "runtime/api/safepoints.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
@@ -35,9 +36,7 @@ static int look_while_idle(neap_mutator *mutator) {
   if (heap->options.concurrent || !heap->options.reducer)
     return -1;
   np_mutator_count_runs(mutator);
-  np_lock(&heap->collector->lock);
-  np_reducer_decision decision = np_idle_look(heap);
-  np_unlock(&heap->collector->lock);
+  np_reducer_decision decision = np_consult_reducer(mutator);
   bool reduces = decision.action == NP_REDUCE_NOW;
   if (decision.action != NP_LEAVE_ALONE)
     np_collect(mutator, np_idle_plan(&decision));

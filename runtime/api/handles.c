@@ -25,6 +25,7 @@ static void require_live(const neap_mutator *mutator, const neap_handle *handle,
 
 void neap_handle_set(neap_mutator *mutator, neap_handle *handle, void *object) {
   require_live(mutator, handle, "neap_handle_set");
+  np_changes_note(&mutator->heap->collector->changes, NP_CHANGE_HANDLE);
   np_tsan_release(handle);
   np_log_word(mutator, np_handle_exchange(mutator->heap, handle, (uintptr_t)object));
 }
@@ -33,6 +34,7 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
   if (!handle)
     return;
   require_live(mutator, handle, "neap_handle_free");
+  np_changes_note(&mutator->heap->collector->changes, NP_CHANGE_HANDLE);
   np_log_word(mutator, NP_GET(handle->word));
   np_handle_give(mutator, handle);
 }

@@ -49,7 +49,7 @@ typedef struct {
   _Atomic bool has_spare_processor; /* a hint: the mutators leave one to the collector */
 
   /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
-  bool stirred; /* a mutator has run since the last reduction's snapshot */
+  bool stirred; /* a mutator has run since the heap was last known to hold no garbage */
   void (*on_stir)(neap_heap *heap);
 
   np_block_list orphaned_young; /* from mutators that have detached since the last snapshot */
