@@ -22,7 +22,7 @@ bool np_find_allocated(const np_space *space, uint64_t word, np_cell *cell) {
   const np_block *head = &space->blocks[block->head];
   *cell =
       (np_cell){block->head, (uint32_t)((offset - np_block_offset(block->head)) / head->cell_size)};
-  if (head->cell_size > NP_MAX_SMALL_CELL) /* the rest of its last block counts as part of it */
+  if (np_block_is_large(head)) /* the rest of its last block counts as part of it */
     cell->cell = 0;
   return np_bit_test(space->allocated, np_cell_bit(*cell));
 }

@@ -12,7 +12,7 @@ static bool find_cell(const np_space *space, size_t offset, neap_cell *found) {
   np_step(NP_STEP_INSPECT);
   np_cell cell = np_cell_of(space, offset);
   const np_block *block = &space->blocks[cell.block];
-  cell.cell = (uint32_t)np_min(cell.cell, block->cell_count - 1U); /* the slack at a block's end */
+  cell.cell = (uint32_t)np_min(cell.cell, block->cell_count - 1U); /* the slack at a span's end */
   *found = (neap_cell){space->base + np_cell_offset(space, cell), block->cell_size,
                        directory->type->name};
   return true;

@@ -9,27 +9,33 @@
 static void flag_condemned(const np_space *space, np_scope scope, np_block_index index) {
   uint8_t *flags = space->condemned[scope] + index;
   flags[0] = NP_CONDEMNED;
-  for (size_t i = 1; i < np_block_span(&space->blocks[index]); i++)
+  for (size_t i = 1, span = np_block_span(&space->blocks[index]); i < span; i++)
     flags[i] = NP_CONDEMNED_TAIL;
 }
 
-/* The new cells are those that were free when the block was taken, up to the frontier. For an eden
- * they stay white. */
+/* Adds a young block's new cells to `allocated`, and returns their bytes. They are those that were
+ * free when the block was taken, up to the frontier. An eden condemns just these. */
 static uint64_t admit_new_cells(neap_heap *heap, np_scope scope, np_block_index index) {
   const np_space *space = &heap->space;
   np_block *block = &space->blocks[index];
   _Atomic uint64_t *white = space->white[NP_EDEN] + np_bitmap_of(index);
   uint64_t *allocated = space->allocated + np_bitmap_of(index);
-  size_t reached = block->reciprocal ? np_cell_at(block, block->frontier) : 1;
+  const uint64_t *free_cells = space->free_cells + np_bitmap_of(index);
+  size_t reached = np_block_is_large(block) ? 1 : block->frontier;
   unsigned count = 0;
-  for (size_t word = 0, words = np_bitmap_words(block); word < words; word++) {
-    uint64_t cells = NP_GET(white[word]) & np_low_bits(np_excess(reached, word * 64));
-    NP_SET(white[word], scope == NP_EDEN ? cells : 0);
+  for (size_t word = 0; word * 64 < reached; word++) {
+    uint64_t cells = np_low_bits(reached - word * 64);
+    if (block->partly_used)
+      cells &= free_cells[word];
+    if (scope == NP_EDEN)
+      NP_SET(white[word], cells);
     allocated[word] |= cells;
     count += np_count_bits(cells);
   }
   block->live_cells += (uint16_t)count;
-  block->dirty = true;
+  /* A large object's frontier is 0: its blocks are reused only through the pool, as dirty ones. */
+  for (size_t i = 0; i * NP_BLOCK_SIZE < block->frontier * block->cell_size; i++)
+    block[i].dirty = true;
   if (block->fresh_cards)
     memset(np_idle_cards(heap) + (size_t)index * NP_CARDS_PER_BLOCK, NP_CARD_CLEAN,
            np_block_span(block) * NP_CARDS_PER_BLOCK);

@@ -46,6 +46,8 @@ static void release_idle_cards(const neap_heap *heap) {
 }
 
 static void begin(np_cycle *cycle) {
+  if (cycle->plan.give_back == NP_GIVE_FREE_PAGES)
+    np_sharing_end(&cycle->heap->sharing);
   if (np_plan_reduces(cycle->plan))
     release_idle_cards(cycle->heap);
   enter(cycle, cycle->plan.scope == NP_NO_SCOPE ? NP_PHASE_UNLINK : NP_PHASE_START);

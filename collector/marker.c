@@ -64,10 +64,13 @@ ALWAYS_INLINE void shade(registers *state, size_t offset) {
   uint8_t condemned = state->condemned[index];
   if (condemned == NP_NOT_CONDEMNED)
     return;
-  if (__builtin_expect(condemned == NP_CONDEMNED_TAIL, 0))
+  size_t in_span = offset % NP_BLOCK_SIZE;
+  if (__builtin_expect(condemned == NP_CONDEMNED_TAIL, 0)) {
     index = state->blocks[index].head;
+    in_span = np_granule_start(offset) - (index << NP_BLOCK_SHIFT);
+  }
   const np_block *block = &state->blocks[index];
-  size_t cell = np_cell_at(block, offset % NP_BLOCK_SIZE);
+  size_t cell = np_divide_by(block->reciprocal, in_span);
   if (!try_mark(state->white + index * NP_BITMAP_WORDS, cell))
     return;
   state->marked_bytes += block->cell_size;
@@ -195,7 +198,7 @@ static stretch stretch_of(const np_space *space, np_entry entry) {
                    np_min(stop, slot_words(block, &np_block_type(block)->strong))};
 }
 
-/* Everything but a short cell. Returns its cost. */
+/* Everything but a short cell that starts in a head. Returns its cost. */
 __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry entry) {
   const np_space *space = &marker->queue->heap->space;
   size_t offset = np_entry_offset(entry);
@@ -236,7 +239,7 @@ ALWAYS_INLINE size_t scan_in_block(registers *state, const np_marker *marker, np
           shade(state, offset);
         continue;
       }
-      size_t cell = np_cell_at(block, offset - origin);
+      size_t cell = np_divide_by(block->reciprocal, offset - origin);
       if (!try_mark(white, cell))
         continue;
       state->marked_bytes += block->cell_size;

@@ -11,7 +11,10 @@ static _Thread_local size_t own_pins;
 
 unsigned np_lookup_begin(neap_heap *heap) {
   np_readers *readers = &heap->reclaimer->readers;
-  np_rcu_read_begin();
+  /* A thread's first section takes a lock that the host's own fork hooks may hold, and with those
+   * in charge np_grace_period goes by the count alone. */
+  if (heap->options.rcu_fork_hooks)
+    np_rcu_read_begin();
   unsigned phase = NP_GET(readers->phase);
   /* Pairs with has_lookups: that sees this lookup, or this sees the blocks hidden before it. */
   atomic_fetch_add_explicit(&readers->lookups[phase], 1, memory_order_acquire);
@@ -23,7 +26,8 @@ void np_lookup_end(neap_heap *heap, unsigned phase) {
   np_tsan_release(readers);
   /* Pairs with has_lookups, whose caller must see the pin and may then reset the descriptor. */
   atomic_fetch_sub_explicit(&readers->lookups[phase], 1, memory_order_release);
-  np_rcu_read_end();
+  if (heap->options.rcu_fork_hooks)
+    np_rcu_read_end();
 }
 
 void np_block_pin(neap_heap *heap, np_block_index index) {

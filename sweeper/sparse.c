@@ -4,11 +4,11 @@
 #include "runtime/os/memory.h"
 #include "sweeper/reclaimer.h"
 
-enum { BATCH = 256 };
+enum { BATCH = 256, MOST_PAGES = NP_LONGEST_SPAN * NP_PAGES_PER_BLOCK };
 
 typedef struct {
   np_block_index index;
-  unsigned pages; /* a bit for each that is to go */
+  uint64_t pages[(MOST_PAGES + 63) / 64]; /* a bit for each page of the span that is to go */
 } sparse_block;
 
 static bool holds_cells(const np_space *space, np_block_index index, size_t from, size_t bytes) {
@@ -20,50 +20,76 @@ static bool holds_cells(const np_space *space, np_block_index index, size_t from
   return false;
 }
 
-static unsigned free_pages(const np_space *space, np_block_index index) {
-  size_t page = np_max(np_page_size(), NP_BLOCK_PAGE);
-  uint64_t pages = 0;
-  for (size_t from = 0; from + page <= NP_BLOCK_SIZE; from += page)
-    if (!holds_cells(space, index, from, page))
-      pages |= np_low_bits(page / NP_BLOCK_PAGE) << from / NP_BLOCK_PAGE;
-  return (unsigned)pages & ~(unsigned)space->blocks[index].released_pages;
+/* Notes the pages that are free and not released yet. False if there are none. */
+static bool find_free_pages(const np_space *space, sparse_block *sparse) {
+  const np_block *head = &space->blocks[sparse->index];
+  size_t step = np_max(np_page_size(), NP_BLOCK_PAGE) / NP_BLOCK_PAGE;
+  if (step > NP_PAGES_PER_BLOCK) /* a span need not start on a page that is larger than a block */
+    return false;
+  bool found = false;
+  for (size_t page = 0; page < np_block_span(head) * NP_PAGES_PER_BLOCK; page += step) {
+    if (head[page / NP_PAGES_PER_BLOCK].released_pages & np_bit(page % NP_PAGES_PER_BLOCK) ||
+        holds_cells(space, sparse->index, page * NP_BLOCK_PAGE, step * NP_BLOCK_PAGE))
+      continue;
+    np_bits_assign(sparse->pages, page, step, true);
+    found = true;
+  }
+  return found;
 }
 
-/* Takes the block from its directory if it has pages to release, and returns those. */
-static unsigned borrow(neap_heap *heap, np_block_index index) {
-  np_block *block = &heap->space.blocks[index];
-  /* Pairs with np_directory_adopt. Only this thread pools blocks, so it is not retyped meanwhile.
-   */
+/* The block's directory, if it has one that has gone out of use. */
+static np_directory *cold_directory(const neap_heap *heap, const np_block *block) {
+  /* Pairs with np_directory_adopt, which fills in the descriptor first. */
   np_directory *directory = atomic_load_explicit(&block->directory, memory_order_acquire);
-  if (!directory || NP_GET(directory->taken_epoch) >= heap->reclaimer->cold_before)
-    return 0;
-  np_lock(&directory->lock);
-  unsigned pages = block->state == NP_BLOCK_HAS_ROOM ? free_pages(&heap->space, index) : 0;
-  if (pages) {
-    np_list_remove(heap->space.blocks, &directory->has_room, index);
-    block->state = NP_BLOCK_TRIMMING;
-  }
-  np_unlock(&directory->lock);
-  return pages;
+  return directory && NP_GET(directory->taken_epoch) < heap->reclaimer->cold_before ? directory
+                                                                                    : NULL;
 }
 
-static void trim_and_return(neap_heap *heap, sparse_block sparse) {
-  np_block *block = &heap->space.blocks[sparse.index];
-  char *start = np_block_start(&heap->space, sparse.index);
-  if (np_block_is_pinned(heap, sparse.index))
-    sparse.pages = 0;
-  while (sparse.pages) {
-    size_t first = np_lowest_bit(sparse.pages);
-    size_t count = np_lowest_bit(~(sparse.pages >> first));
-    unsigned run = (unsigned)np_low_bits(count) << first;
-    if (np_release(heap, start + first * NP_BLOCK_PAGE, count * NP_BLOCK_PAGE))
-      block->released_pages |= (uint8_t)run;
-    sparse.pages &= ~run;
+/* Takes the block from its directory if it has pages to release. The lookup keeps it from being
+ * pooled and given to another directory, whose lock would then be the one to guard its state. */
+static bool borrow(neap_heap *heap, sparse_block *sparse) {
+  np_block *block = &heap->space.blocks[sparse->index];
+  if (!cold_directory(heap, block)) /* saves most lookups; a directory lasts as long as its heap */
+    return false;
+  bool borrowed = false;
+  unsigned phase = np_lookup_begin(heap);
+  np_directory *directory = cold_directory(heap, block);
+  if (directory) {
+    np_lock(&directory->lock);
+    borrowed = np_block_offers_room(block) && find_free_pages(&heap->space, sparse);
+    if (borrowed) {
+      np_directory_withdraw(heap, directory, sparse->index);
+      block->state = NP_BLOCK_TRIMMING;
+    }
+    np_unlock(&directory->lock);
   }
+  np_lookup_end(heap, phase);
+  return borrowed;
+}
+
+static void release_pages(neap_heap *heap, const sparse_block *sparse) {
+  np_block *head = &heap->space.blocks[sparse->index];
+  char *start = np_block_start(&heap->space, sparse->index);
+  size_t pages = np_block_span(head) * NP_PAGES_PER_BLOCK;
+  for (size_t first = 0, end; first < pages; first = end + 1) {
+    for (end = first; end < pages && np_bit_test(sparse->pages, end);)
+      end++;
+    if (end > first &&
+        np_release(heap, start + first * NP_BLOCK_PAGE, (end - first) * NP_BLOCK_PAGE))
+      for (size_t page = first; page < end; page++)
+        head[page / NP_PAGES_PER_BLOCK].released_pages |=
+            (uint8_t)np_bit(page % NP_PAGES_PER_BLOCK);
+  }
+}
+
+static void trim_and_return(neap_heap *heap, const sparse_block *sparse) {
+  np_block *block = &heap->space.blocks[sparse->index];
+  if (!np_block_is_pinned(heap, sparse->index))
+    release_pages(heap, sparse);
   np_directory *directory = NP_GET(block->directory);
   np_lock(&directory->lock);
   block->state = NP_BLOCK_FULL;
-  np_directory_settle(heap, directory, sparse.index);
+  np_directory_settle(heap, directory, sparse->index);
   np_unlock(&directory->lock);
 }
 
@@ -72,12 +98,12 @@ bool np_sparse_trim(neap_heap *heap, np_block_index *cursor) {
   size_t count = 0;
   np_block_index end = NP_GET(heap->high_water);
   for (; *cursor < end && count < BATCH; ++*cursor) {
-    batch[count] = (sparse_block){*cursor, borrow(heap, *cursor)};
-    count += batch[count].pages != 0;
+    batch[count] = (sparse_block){.index = *cursor};
+    count += borrow(heap, &batch[count]);
   }
   if (count > 0) /* a reader may have been looking at one of these cells since before it died */
     np_grace_period(heap);
   for (size_t i = 0; i < count; i++)
-    trim_and_return(heap, batch[i]);
+    trim_and_return(heap, &batch[i]);
   return *cursor < end;
 }

@@ -19,7 +19,7 @@ static uint16_t take_white(const np_space *space, np_scope scope, np_block_index
       atomic_store_explicit(&white[word], 0, memory_order_release);
     }
   }
-  for (size_t i = 0; i < np_block_span(block); i++)
+  for (size_t i = 0, span = np_block_span(block); i < span; i++)
     __atomic_store_n(&space->condemned[scope][index + i], NP_NOT_CONDEMNED, __ATOMIC_RELEASE);
   NP_SET(block->has_waiters[scope], false);
   return (uint16_t)count;

@@ -22,8 +22,8 @@ static size_t unlink_from(neap_heap *heap, np_directory *directory, np_give_back
   np_lock(&directory->lock); /* a pause does not stop the sweeper */
   size_t retain = blocks_to_retain(heap, directory, give_back);
   if (directory->empty.blocks > retain) {
-    while (retained.blocks < retain)
-      np_list_push(blocks, &retained, np_list_pop(blocks, &directory->empty));
+    while (retained.blocks + np_block_span(&blocks[directory->empty.first]) <= retain)
+      np_list_append(blocks, &retained, np_list_pop(blocks, &directory->empty));
     NP_SUB(heap->counters.retained_bytes, directory->empty.blocks * NP_BLOCK_SIZE);
     np_list_splice(blocks, &unlinking->unlinked, &directory->empty);
     directory->empty = retained;

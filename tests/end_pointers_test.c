@@ -110,7 +110,7 @@ static void a_reused_block_follows_its_new_type(void **state) {
 
 static void a_big_array_does_not_keep_the_one_before_it(void **state) {
   fixture *f = *state;
-  const size_t sizes[] = {20 * KIB, 256 * KIB - 8, 256 * KIB, 4 * MIB};
+  const size_t sizes[] = {30 * KIB, 256 * KIB - 8, 256 * KIB, 4 * MIB};
   for (size_t i = 0; i < LENGTH(sizes); i++) {
     char *first = new_bytes(f, sizes[i]);
     size_t head = np_block_of(np_offset_of(&f->heap->space, first));

@@ -6,7 +6,7 @@ static void list_block(np_roll *roll, const np_space *space, np_block_index inde
   const np_block *block = &space->blocks[index];
   uint32_t words = (uint32_t)np_bitmap_words(block);
   for (size_t i = 0; i < np_block_span(block); i++)
-    roll->blocks[index + i] = (np_roll_block){roll->word_count, words, block->reciprocal};
+    roll->blocks[index + i] = (np_roll_block){roll->word_count, words, block->reciprocal, index};
   for (uint32_t word = 0; word < words; word++) {
     uint64_t cells = space->allocated[np_bitmap_of(index) + word];
     roll->words[roll->word_count++] =

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
   size_t first_word;
   uint32_t word_count;
-  uint32_t reciprocal; /* as in np_block */
+  uint32_t reciprocal; /* as in the descriptor of its span's head */
+  np_block_index head;
 } np_roll_block;
 
 /* A zeroed one is empty. */
@@ -43,7 +44,8 @@ static inline bool np_roll_find(const np_roll *roll, size_t offset, uint32_t *ra
   if (np_block_of(offset) >= roll->block_count)
     return false;
   const np_roll_block *block = &roll->blocks[np_block_of(offset)];
-  size_t cell = (offset % NP_BLOCK_SIZE * block->reciprocal) >> 32;
+  size_t cell =
+      np_divide_by(block->reciprocal, np_granule_start(offset) - np_block_offset(block->head));
   if (cell / 64 >= block->word_count)
     return false;
   const np_roll_word *word = &roll->words[block->first_word + cell / 64];

@@ -13,12 +13,15 @@ static void check_list(const np_space *space, const np_directory *directory,
                        const np_block_list *list, np_block_state state) {
   size_t blocks = 0;
   np_block_index previous = 0;
+  bool after_released = false;
   for (np_block_index index = list->first; index; index = space->blocks[index].next) {
     const np_block *block = &space->blocks[index];
     CHECK_BLOCK(NP_GET(block->directory) == directory, index);
     CHECK_BLOCK(block->previous == previous, index);
     CHECK_BLOCK(block->state == state, index);
     CHECK_BLOCK(state != NP_BLOCK_EMPTY || block->live_cells + block->doomed_cells == 0, index);
+    CHECK_BLOCK(!after_released || np_block_released_bytes(block) > 0, index);
+    after_released = np_block_released_bytes(block) > 0;
     blocks += np_block_span(block);
     previous = index;
   }
@@ -35,6 +38,7 @@ static void check_directories(neap_heap *heap) {
         continue;
       np_lock(&directory->lock);
       check_list(&heap->space, directory, &directory->has_room, NP_BLOCK_HAS_ROOM);
+      check_list(&heap->space, directory, &directory->shared, NP_BLOCK_SHARED);
       check_list(&heap->space, directory, &directory->empty, NP_BLOCK_EMPTY);
       CHECK_BLOCK(!directory->empty.first || directory->listed, directory->empty.first);
       np_unlock(&directory->lock);
@@ -61,6 +65,12 @@ static void check_bitmaps(const np_space *space, np_block_index index) {
   CHECK_BLOCK(doomed == block->doomed_cells, index);
 }
 
+static bool is_settled(const np_block *block) {
+  if (block->state == NP_BLOCK_SHARED)
+    return np_settled_state(block) == NP_BLOCK_HAS_ROOM && np_block_is_worth_sharing(block);
+  return block->state == np_settled_state(block);
+}
+
 /* Returns the bytes of its allocated cells. */
 static uint64_t check_block(const np_space *space, np_scope scope, np_block_index index) {
   const np_block *block = &space->blocks[index];
@@ -74,7 +84,7 @@ static uint64_t check_block(const np_space *space, np_scope scope, np_block_inde
   check_bitmaps(space, index);
   bool held = scope == NP_EDEN && space->condemned[NP_EDEN][index];
   CHECK_BLOCK(held ? block->state == NP_BLOCK_YOUNG
-                   : block->state == NP_BLOCK_TRIMMING || block->state == np_settled_state(block),
+                   : block->state == NP_BLOCK_TRIMMING || is_settled(block),
               index);
   np_unlock(&directory->lock);
   return block->live_cells * block->cell_size;

@@ -15,15 +15,13 @@
 
 #define MOST_FRESH_CARDS_FOR (4 * NP_MIB)
 #define SMALLEST_PADDED (256 * NP_KIB)
-/* Writing more zeros would hold up pauses, and touch pages that the program may never use. */
-#define TOO_LONG_TO_WRITE (32 * NP_MIB)
 
 enum { FORCED_CYCLES_PER_FULL = 8 };
 
 typedef struct {
   neap_mutator *mutator;
   np_directory *directory;
-  size_t run;       /* for a small object */
+  size_t run;       /* unless the object is large */
   size_t cell_size; /* bytes */
 } order;
 
@@ -36,16 +34,26 @@ static void freshen_cards(const neap_heap *heap, const neap_type *type, np_block
            np_block_span(block) * NP_CARDS_PER_BLOCK);
 }
 
-/* An object that ends with its last block is kept by a stack's pointer to the next object. Where
- * that would waste much, it gets a block more, unless it fits the heap only without. */
+/* How many blocks a new span should have, if it can. An object that ends with its last block is
+ * kept by a stack's pointer to the next object. Where that would waste much, it gets a block more.
+ */
+static size_t best_span(const np_directory *directory, size_t cell_size) {
+  bool padded = cell_size >= SMALLEST_PADDED && cell_size % NP_BLOCK_SIZE == 0;
+  return np_divide_up(directory->span_cells * cell_size, NP_BLOCK_SIZE) + padded;
+}
+
+/* An object that fits the heap only in a span of its own, with no padding, gets that. */
 static np_block_index take_from_pool(neap_heap *heap, np_directory *directory, size_t cell_size,
                                      bool busy, bool *chores) {
-  size_t count = np_divide_up(cell_size, NP_BLOCK_SIZE);
-  bool wants_padding = cell_size >= SMALLEST_PADDED && cell_size % NP_BLOCK_SIZE == 0;
-  np_block_index padded = wants_padding ? np_pool_take(heap, count + 1, busy, chores) : 0;
-  np_block_index index = padded ? padded : np_pool_take(heap, count, busy, chores);
+  size_t least = np_divide_up(cell_size, NP_BLOCK_SIZE);
+  size_t count = best_span(directory, cell_size);
+  np_block_index index = np_pool_take(heap, count, busy, chores);
+  if (!index && count > least) {
+    count = least;
+    index = np_pool_take(heap, count, busy, chores);
+  }
   if (index)
-    np_directory_adopt(heap, directory, index, cell_size, padded != 0);
+    np_directory_adopt(heap, directory, index, count, cell_size);
   return index;
 }
 
@@ -54,9 +62,11 @@ static np_block_index take_block(neap_mutator *mutator, np_directory *directory,
   neap_heap *heap = mutator->heap;
   bool busy;
   bool chores = false;
-  np_block_index index = np_directory_take(heap, directory, &busy);
+  np_block_index index = np_directory_take(heap, directory, UINT64_MAX, &busy);
   if (!index)
     index = take_from_pool(heap, directory, cell_size, busy, &chores);
+  if (!index)
+    index = np_directory_take_any(heap, directory, UINT64_MAX);
   if (!index)
     return 0;
   np_list_push(heap->space.blocks, &mutator->young, index);
@@ -77,7 +87,7 @@ static bool has_cell(neap_mutator *mutator, neap_run *run, const neap_type *type
 }
 
 /* The run may have a cell after all, if the callback for the heap limit has allocated. */
-static void *take_small(void *context) {
+static void *take_from_run(void *context) {
   const order *wanted = context;
   neap_mutator *mutator = wanted->mutator;
   while (!has_cell(mutator, &mutator->head.runs[wanted->run], wanted->directory->type)) {
@@ -89,26 +99,14 @@ static void *take_small(void *context) {
   return take_cell(&mutator->head.runs[wanted->run]);
 }
 
-static void *allocate_small(neap_mutator *mutator, const neap_type *type, size_t index) {
+static void *allocate_from_run(neap_mutator *mutator, const neap_type *type, size_t index) {
   np_directory *directory = np_directory_of(type, index - type->head.run);
   if (!directory || !np_runs_reserve(mutator, index))
     return NULL;
   if (has_cell(mutator, &mutator->head.runs[index], type))
     return take_cell(&mutator->head.runs[index]);
-  return np_admit(mutator, directory->cell_size, take_small,
+  return np_admit(mutator, directory->cell_size, take_from_run,
                   &(order){mutator, directory, index, directory->cell_size});
-}
-
-static void zero_large(const np_space *space, np_block_index index, size_t bytes) {
-  for (size_t at = 0; at < bytes;) {
-    size_t end = at;
-    while (end < bytes && space->blocks[index + np_block_of(end)].dirty)
-      end = np_min(end + NP_BLOCK_SIZE, bytes);
-    char *start = np_block_start(space, index) + at;
-    if (end - at < TOO_LONG_TO_WRITE || !np_release_and_zero(start, end - at))
-      memset(start, 0, end - at);
-    at = end + NP_BLOCK_SIZE;
-  }
 }
 
 static void *take_large(void *context) {
@@ -123,7 +121,7 @@ static void *take_large(void *context) {
   char *object = np_block_start(&heap->space, index);
   np_asan_unpoison(object, cell_size);
   if (!wanted->directory->type->no_zeroing)
-    zero_large(&heap->space, index, cell_size);
+    np_zero_cells(&heap->space, np_block_offset(index), cell_size);
   return object;
 }
 
@@ -135,9 +133,14 @@ static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t
                   &(order){mutator, directory, 0, np_round_up(bytes, NP_GRANULE)});
 }
 
-/* `bytes` is at most NP_MAX_SMALL_CELL. */
-static size_t run_for(const neap_type *type, size_t bytes) {
-  return type->head.class_base + type->head.size_classes[np_divide_up(bytes, NP_GRANULE)];
+static void *allocate_bytes(neap_mutator *mutator, const neap_type *type, size_t bytes) {
+  const np_size_classes *sizes = &mutator->heap->types.sizes;
+  if (bytes <= NP_MAX_CLASS_CELL) {
+    size_t size_class = np_size_class_of(sizes, bytes);
+    if (sizes->classes[size_class].span_cells > 1)
+      return allocate_from_run(mutator, type, type->head.class_base + size_class);
+  }
+  return allocate_large(mutator, type, bytes);
 }
 
 static void collect_every_nth(neap_mutator *mutator) {
@@ -153,7 +156,8 @@ static void *take_from_open_block(neap_mutator *mutator, const neap_type *type, 
   const neap_type_head *head = &type->head;
   if (count >= head->count_bound || mutator->heap->options.collect_every)
     return NULL;
-  size_t index = run_for(type, head->size + count * head->element_size);
+  size_t granules = np_divide_up(head->size + count * head->element_size, NP_GRANULE);
+  size_t index = head->class_base + head->size_classes[granules];
   return index < neap_run_bound(mutator) && has_cell(mutator, &mutator->head.runs[index], type)
              ? take_cell(&mutator->head.runs[index])
              : NULL;
@@ -169,8 +173,7 @@ static void *allocate_after_safepoint(neap_mutator *mutator, const neap_type *ty
   np_poll(mutator);
   if (mutator->heap->options.collect_every)
     collect_every_nth(mutator);
-  return bytes <= NP_MAX_SMALL_CELL ? allocate_small(mutator, type, run_for(type, bytes))
-                                    : allocate_large(mutator, type, bytes);
+  return allocate_bytes(mutator, type, bytes);
 }
 
 void *np_allocate(neap_mutator *mutator, const neap_type *type, size_t count) {

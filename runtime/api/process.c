@@ -88,8 +88,10 @@ static np_rcu_wish bring_to_rest(void) {
 static void resume_heap(neap_heap *heap, bool in_child) {
   np_unlock(&heap->roots.lock);
   np_unlock(&heap->types.lock);
-  if (in_child)
+  if (in_child) {
+    np_sharing_begin(&heap->sharing);
     np_trace_leave_parent(heap);
+  }
   np_unlock(&heap->observers.lock);
   np_collector_unlock_after_fork(heap, in_child);
   np_reclaimer_unlock_after_fork(heap, in_child);

@@ -1,5 +1,6 @@
 #include "runtime/api/runs.h"
 
+#include "runtime/os/memory.h"
 #include "runtime/os/sanitizer.h"
 
 #include <stdlib.h>
@@ -7,6 +8,21 @@
 
 /* Cells are zeroed a little ahead of their use, so that they are still in the first-level cache. */
 enum { STRIDE = 2048 };
+
+/* Writing more zeros would hold up pauses, and touch pages that the program may never use. */
+#define TOO_LONG_TO_WRITE (32 * NP_MIB)
+
+void np_zero_cells(const np_space *space, size_t offset, size_t bytes) {
+  for (size_t stop = offset + bytes; offset < stop;) {
+    size_t end = offset;
+    while (end < stop && space->blocks[np_block_of(end)].dirty)
+      end = np_min(np_block_offset(np_block_of(end) + 1), stop);
+    char *start = space->base + offset;
+    if (end - offset < TOO_LONG_TO_WRITE || !np_release_and_zero(start, end - offset))
+      memset(start, 0, end - offset);
+    offset = np_block_offset(np_block_of(end) + 1);
+  }
+}
 
 bool np_runs_reserve(neap_mutator *mutator, size_t index) {
   if (index < mutator->run_count)
@@ -38,9 +54,9 @@ void np_run_open(neap_mutator *mutator, size_t index, np_block_index block) {
 }
 
 /* The first cell from `from` on for which being free equals `is_free`, or else `end`. */
-static size_t next_cell(const _Atomic uint64_t *free_cells, bool is_free, size_t from, size_t end) {
+static size_t next_cell(const uint64_t *free_cells, bool is_free, size_t from, size_t end) {
   for (; from < end; from = (from | 63) + 1) {
-    uint64_t word = NP_GET(free_cells[from / 64]);
+    uint64_t word = free_cells[from / 64];
     uint64_t matches = (is_free ? word : ~word) >> from % 64;
     if (matches)
       return np_min(from + np_lowest_bit(matches), end);
@@ -51,26 +67,33 @@ static size_t next_cell(const _Atomic uint64_t *free_cells, bool is_free, size_t
 bool np_run_advance(neap_mutator *mutator, neap_run *run, const neap_type *type) {
   const neap_heap *heap = mutator->heap;
   np_block *block = &heap->space.blocks[run->block];
-  const _Atomic uint64_t *free_cells = heap->space.white[NP_EDEN] + np_bitmap_of(run->block);
+  const uint64_t *free_cells = heap->space.free_cells + np_bitmap_of(run->block);
   np_run_count(mutator, run, block);
-  size_t first = next_cell(free_cells, true, np_cell_at(block, block->frontier), block->cell_count);
+  size_t first = block->frontier;
+  if (block->partly_used)
+    first = next_cell(free_cells, true, first, block->cell_count);
   if (first == block->cell_count) {
     *run = (neap_run){.next_open = run->next_open};
     return false;
   }
-  bool zeroes = block->dirty && !type->no_zeroing;
+  bool has_tails = np_block_span(block) > 1;
+  bool zeroes = (block->dirty || has_tails) && !type->no_zeroing;
   size_t most = zeroes ? np_cell_at(block, STRIDE - 1) + 1 : block->cell_count;
   if (heap->options.collect_every) /* sends every allocation to the slow path */
     most = 1;
-  size_t end = next_cell(free_cells, false, first, np_min(first + most, block->cell_count));
-  block->counted = (uint16_t)(first * run->cell_size);
-  block->frontier = (uint16_t)(end * run->cell_size);
-  run->cursor = np_block_start(&heap->space, run->block) + block->counted;
+  size_t end = np_min(first + most, block->cell_count);
+  if (block->partly_used)
+    end = next_cell(free_cells, false, first, end);
+  block->counted = (uint16_t)first;
+  block->frontier = (uint16_t)end;
+  run->cursor = np_block_start(&heap->space, run->block) + first * run->cell_size;
   size_t bytes = (end - first) * run->cell_size;
   run->limit = run->cursor + bytes;
   if (heap->poisons)
     np_asan_unpoison(run->cursor, bytes);
-  if (zeroes)
+  if (zeroes && has_tails)
+    np_zero_cells(&heap->space, np_offset_of(&heap->space, run->cursor), bytes);
+  else if (zeroes)
     memset(run->cursor, 0, bytes);
   return true;
 }

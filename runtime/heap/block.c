@@ -8,6 +8,12 @@ void np_list_push(np_block *blocks, np_block_list *list, np_block_index index) {
   list->blocks += np_block_span(&blocks[index]);
 }
 
+void np_list_append(np_block *blocks, np_block_list *list, np_block_index index) {
+  np_block_list single = {0};
+  np_list_push(blocks, &single, index);
+  np_list_splice(blocks, list, &single);
+}
+
 void np_list_remove(np_block *blocks, np_block_list *list, np_block_index index) {
   const np_block *block = &blocks[index];
   *(block->previous ? &blocks[block->previous].next : &list->first) = block->next;

@@ -31,6 +31,7 @@ struct neap_heap {
   _Alignas(NP_CACHE_LINE) np_world world;
   _Alignas(NP_CACHE_LINE) _Atomic(np_directory *) with_empties; /* a stack; see np_directory_list */
   _Atomic np_block_index high_water; /* no block from here on has ever been used. The pool's */
+  np_sharing sharing;
   np_types types;
   np_handles handles;
   np_roots roots;

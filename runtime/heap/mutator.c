@@ -50,7 +50,7 @@ uint64_t np_mutator_close_runs(neap_mutator *mutator, np_block_list *young) {
     if (run->block) {
       np_block *block = &blocks[run->block];
       block->frontier = block->counted;
-      unused += NP_BLOCK_SIZE - (size_t)block->frontier;
+      unused += np_block_span(block) * NP_BLOCK_SIZE - block->frontier * block->cell_size;
     }
     mutator->open_runs = run->next_open;
     *run = (neap_run){0};

@@ -80,10 +80,10 @@ neap_mutator *np_begin_call(const np_call *call, const char *function);
 
 /* Adds what has been allocated from the run to uncounted_bytes. */
 static inline void np_run_count(neap_mutator *mutator, const neap_run *run, np_block *block) {
-  uint16_t reached =
-      (uint16_t)((uintptr_t)run->cursor - mutator->head.heap_base - np_block_offset(run->block));
-  mutator->uncounted_bytes += (uint16_t)(reached - block->counted);
-  block->counted = reached;
+  size_t reached = np_cell_at(block, (uintptr_t)run->cursor - mutator->head.heap_base -
+                                         np_block_offset(run->block));
+  mutator->uncounted_bytes += (reached - block->counted) * run->cell_size;
+  block->counted = (uint16_t)reached;
 }
 
 /* Moves uncounted_bytes to the heap's counters. */

@@ -48,7 +48,7 @@ typedef struct {
   size_t bits_per_block;
 } np_table;
 
-enum { NP_MOST_TABLES = 24 };
+enum { NP_MOST_TABLES = 28 };
 
 typedef struct {
   char *base;
@@ -57,12 +57,15 @@ typedef struct {
   np_block_index block_count;
   np_block *blocks;
 
-  /* Bitmaps, with NP_BITMAP_WORDS words for each block and a bit for each cell. */
+  /* Bitmaps, with NP_BITMAP_WORDS words for each block. A head's have a bit for each cell of its
+   * span, and a tail's are unused. */
   uint64_t *allocated; /* as of the last snapshot. Only the collector writes; see directory.h */
   uint64_t *doomed;    /* dead, with the destructor still to run. Under the directory's lock */
-  /* Condemned and not marked yet, so one bit both validates a word and tests its mark. In a block
-   * that a mutator has taken, white[NP_EDEN] holds the cells that were free at the time. */
+  /* Condemned and not marked yet, so one bit both validates a word and tests its mark. */
   _Atomic uint64_t *white[NP_SCOPES];
+  /* The cells that were free when a mutator took the block. Its holder's, and written only if the
+   * block is `partly_used`; otherwise stale. */
+  uint64_t *free_cells;
 
   /* A byte for each block. */
   uint8_t *condemned[NP_SCOPES];          /* the collector's; constant while markers run */
@@ -127,10 +130,11 @@ typedef struct {
   uint32_t cell;
 } np_cell;
 
-/* The descriptor at `offset` must be constant during the call. */
+/* The descriptors of the span at `offset` must be constant during the call. */
 static inline np_cell np_cell_of(const np_space *space, size_t offset) {
-  const np_block *block = &space->blocks[np_block_of(offset)];
-  return (np_cell){block->head, (uint32_t)np_cell_at(block, offset % NP_BLOCK_SIZE)};
+  np_block_index head = space->blocks[np_block_of(offset)].head;
+  return (np_cell){head,
+                   (uint32_t)np_cell_at(&space->blocks[head], offset - np_block_offset(head))};
 }
 
 static inline size_t np_cell_offset(const np_space *space, np_cell cell) {

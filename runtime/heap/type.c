@@ -10,22 +10,12 @@
 
 #define MAX_TYPE_SIZE ((size_t)1 << 46)
 #define MAX_MAPPED_SIZE (16 * NP_MIB)
-#define MAX_RUNS ((size_t)1 << 24)
+#define MAX_RUNS ((size_t)1 << 25)
 
 void np_types_init(np_types *types) {
   np_mutex_init(&types->lock);
   types->run_count = 1; /* run 0 stays empty: it sends large objects to the slow path */
-  /* Eight classes to each doubling, each widened as far as it can go without losing a cell. */
-  size_t granules = 0;
-  for (size_t size = NP_GRANULE; size <= NP_MAX_SMALL_CELL;
-       size += np_max(NP_GRANULE, np_bit(np_highest_bit(size)) / 8)) {
-    size_t widest = size <= 256 ? size : NP_BLOCK_SIZE / (NP_BLOCK_SIZE / size);
-    if (widest / NP_GRANULE < granules)
-      continue;
-    while (granules <= widest / NP_GRANULE)
-      types->size_classes[granules++] = (uint8_t)types->class_count;
-    types->class_sizes[types->class_count++] = (uint16_t)(widest / NP_GRANULE * NP_GRANULE);
-  }
+  np_size_classes_init(&types->sizes);
 }
 
 static void free_type(neap_type *type) {
@@ -137,8 +127,16 @@ static bool copy_description(neap_type *type, const neap_type_info *info) {
          np_layout_build(&type->weak, &parts.weak_fixed, &parts.weak_element);
 }
 
-static size_t first_class_of(const np_types *types, size_t size) {
-  return types->size_classes[np_divide_up(size, NP_GRANULE)];
+static size_t count_bound_of(const neap_type_head *head) {
+  if (head->size > NP_MAX_SMALL_CELL)
+    return 0;
+  return head->element_size ? (NP_MAX_SMALL_CELL - head->size) / head->element_size + 1 : SIZE_MAX;
+}
+
+static size_t runs_needed(const np_size_classes *sizes, const neap_type_info *info) {
+  if (info->size > NP_MAX_CLASS_CELL)
+    return 0;
+  return info->element_size ? sizes->count - np_size_class_of(sizes, info->size) : 1;
 }
 
 /* Gives the type its runs, and publishes it. */
@@ -149,9 +147,8 @@ static bool enrol(np_types *types, neap_type *type) {
     neap_type_head *head = &type->head;
     if (type->run_count > 0) {
       head->run = types->run_count;
-      head->class_base = head->run - first_class_of(types, head->size);
-      head->count_bound =
-          head->element_size ? (NP_MAX_SMALL_CELL - head->size) / head->element_size + 1 : SIZE_MAX;
+      head->class_base = head->run - np_size_class_of(&types->sizes, head->size);
+      head->count_bound = count_bound_of(head);
       types->run_count += type->run_count;
     }
     if (np_layout_has_slots(&type->weak))
@@ -169,14 +166,12 @@ static bool enrol(np_types *types, neap_type *type) {
 const neap_type *np_type_add(neap_heap *heap, const neap_type_info *info, np_type_kind kind,
                              neap_error *error) {
   np_types *types = &heap->types;
-  size_t run_count = 0;
-  if (info->size <= NP_MAX_SMALL_CELL)
-    run_count = info->element_size ? types->class_count - first_class_of(types, info->size) : 1;
+  size_t run_count = runs_needed(&types->sizes, info);
   neap_type *type = calloc(1, sizeof *type + (run_count + 1) * sizeof *type->directories);
   if (type) {
     type->head = (neap_type_head){.size = info->size,
                                   .element_size = info->element_size,
-                                  .size_classes = types->size_classes};
+                                  .size_classes = types->sizes.by_granules};
     type->heap = heap;
     type->kind = kind;
     type->run_count = run_count;

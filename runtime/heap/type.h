@@ -1,9 +1,12 @@
-/* Types, and the size classes that their arrays fall into. A type is constant once registered. */
+/* Types. A type is constant once registered.
+ *
+ * A *run* is a row of free cells that one thread allocates from. Every thread has an array of runs,
+ * in which a type owns some places: one for each size class that its objects can fall into. */
 #ifndef NP_HEAP_TYPE_H
 #define NP_HEAP_TYPE_H
 
-#include "runtime/heap/block.h"
 #include "runtime/heap/layout.h"
+#include "runtime/heap/size_classes.h"
 
 typedef enum { NP_ORDINARY, NP_EPHEMERON, NP_STACK } np_type_kind;
 
@@ -36,13 +39,8 @@ struct neap_type {
   _Atomic(np_directory *) directories[];
 };
 
-enum { NP_MAX_SIZE_CLASSES = 64 };
-
 typedef struct {
-  /* Constant. */
-  uint8_t size_classes[NP_MAX_SMALL_CELL / NP_GRANULE + 1]; /* by size in granules */
-  uint16_t class_sizes[NP_MAX_SIZE_CLASSES];
-  size_t class_count;
+  np_size_classes sizes; /* constant */
 
   np_mutex lock; /* for writing the rest, which is read without it by acquire loads */
   _Atomic(neap_type *) newest;

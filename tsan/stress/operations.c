@@ -6,10 +6,10 @@
 
 enum { LONGEST_COPY = 300, DEEPEST_NESTING = 2, GARBAGE_PER_PHASE = 64 };
 
-/* Mostly small, sometimes any size class, and now and then several blocks. */
+/* Mostly small, sometimes any size class, and now and then a span of several blocks. */
 static size_t random_tail_words(worker *self) {
   if (chance(self, 400))
-    return below(self, 12000);
+    return below(self, chance(self, 4) ? 36000 : 12000);
   return below(self, chance(self, 24) ? UINT64_C(16) << below(self, 8) : 12);
 }
 
