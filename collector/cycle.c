@@ -9,6 +9,7 @@
 #include "collector/ledger.h"
 #include "collector/pauses.h"
 #include "collector/rescan.h"
+#include "collector/side_tables.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
@@ -194,7 +195,6 @@ static void release_marking_tables(neap_heap *heap) {
   release_idle_cards(heap);
   (void)np_release_pages((void *)heap->space.white[NP_FULL],
                          table_bytes(heap, NP_BITMAP_WORDS * sizeof(uint64_t)));
-  np_chunks_release(&heap->collector->chunks);
 }
 
 static void retire(np_cycle *cycle) {
@@ -216,6 +216,7 @@ static void retire(np_cycle *cycle) {
   np_retire(heap, &cycle->unlinking.unlinked, order);
   if (np_plan_reduces(plan))
     release_marking_tables(heap);
+  np_side_tables_shrink(heap, plan);
   if (plan.scope != NP_NO_SCOPE)
     report(cycle);
   enter(cycle, NP_PHASE_IDLE);

@@ -35,13 +35,19 @@ np_chunk *np_mark_queue_take(np_mark_queue *queue) {
 }
 
 void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry) {
-  uint8_t note = np_entry_kind_of(entry) == NP_ENTRY_RAW ? NP_RESCAN_ALL : NP_RESCAN_MARKED;
+  const np_space *space = &queue->heap->space;
   np_block_index index = np_block_of(np_entry_offset(entry));
-  if (index >= NP_GET(queue->heap->high_water))
+  if (index == 0 || index >= NP_GET(queue->heap->high_water))
     return;
-  /* In this order, and sequentially consistent: np_rescan clears the flag and then the notes. */
-  atomic_fetch_or(&queue->heap->space.overflowed[queue->scope][index], note);
-  atomic_store(&queue->overflowed, true);
+  size_t granule = np_entry_offset(entry) % NP_BLOCK_SIZE / NP_GRANULE;
+  uint8_t scope_bit = (uint8_t)np_bit(queue->scope);
+  /* Sequentially consistent, and in the opposite order to that in which np_rescan clears them. So
+   * whichever of them it misses, it has a reason to come back. */
+  atomic_fetch_or(&np_overflow_notes(space, queue->scope, index)[granule / 64], np_bit(granule));
+  if (!(atomic_load(&space->overflowed[index]) & scope_bit))
+    atomic_fetch_or(&space->overflowed[index], scope_bit);
+  if (!atomic_load(&queue->overflowed))
+    atomic_store(&queue->overflowed, true);
 }
 
 void np_copier_finish(np_copier *copier) {
@@ -104,7 +110,8 @@ bool np_mark_queue_await_work(np_mark_queue *queue) {
 
 bool np_mark_queue_close(const np_stopped_world *stopped, np_mark_queue *queue) {
   np_lock(&queue->lock);
-  bool done = !NP_GET(queue->grey) && queue->markers == 0 && !NP_GET(queue->overflowed);
+  bool done = !NP_GET(queue->grey) && queue->markers == 0 && !NP_GET(queue->overflowed) &&
+              queue->rescan.next_word == 0;
   if (done) /* under the lock, or a marker thread could still join */
     np_phase_enter(stopped->heap->phases, queue->scope, NP_PHASE_CLEAR_WEAK, stopped);
   np_unlock(&queue->lock);

@@ -8,11 +8,12 @@
 #include "collector/work.h"
 #include "runtime/heap/roots.h"
 
-/* Bits in a block's `overflowed` byte. */
-enum {
-  NP_RESCAN_MARKED = 1, /* a marked cell here was dropped before it was scanned */
-  NP_RESCAN_ALL = 2     /* a raw word was dropped, so any cell here may be live */
-};
+/* How far a pass over the overflow notes has got: see rescan.h. All zeros between passes. */
+typedef struct {
+  size_t next_word;           /* of the scope's notes, counted over all blocks */
+  uint64_t notes;             /* taken from the word before that, and not dealt with yet */
+  size_t scan_from, scan_end; /* offsets: what is left to scan of a long cell */
+} np_rescan_cursor;
 
 typedef struct np_mark_queue {
   neap_heap *heap; /* these three are constant */
@@ -26,10 +27,14 @@ typedef struct np_mark_queue {
   _Atomic(np_chunk *) grey; /* also read without it, as a hint */
   unsigned markers;         /* how many may hold grey entries of their own */
   _Atomic uint64_t changes; /* for the collector to spin on before it sleeps */
-  _Atomic bool overflowed;  /* some block's byte is set */
+  _Atomic bool overflowed;  /* a note was made since the last pass over them began */
   _Atomic uint64_t marked_bytes;
 
   np_waiters waiters;
+
+  /* For whoever runs the cycle. */
+  np_rescan_cursor rescan;
+  bool notes_have_pages; /* there was an overflow since the notes' pages were last released */
 } np_mark_queue;
 
 void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks, np_scope scope);
@@ -38,7 +43,7 @@ void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks
 void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk);
 /* NULL if there is none. The caller has joined. */
 np_chunk *np_mark_queue_take(np_mark_queue *queue);
-/* For an entry that there is no room for: leaves a note on its block instead. */
+/* For an entry that there is no room for: leaves a note of its address instead, for np_rescan. */
 void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry);
 
 /* Turns what it is shown into raw entries, for a scope whose cells are not condemned yet. */
@@ -51,7 +56,8 @@ typedef struct {
 np_copier np_copier_for(np_mark_queue *queue);
 void np_copier_finish(np_copier *copier);
 
-/* A helper is refused unless the phase lets any thread mark, and there is work. */
+/* A marker joins before it takes work. A *helper* is any but the thread that runs the cycle, and is
+ * refused unless the phase lets any thread mark, and there is work. */
 bool np_mark_queue_join(np_mark_queue *queue, bool helper);
 void np_mark_queue_leave(np_mark_queue *queue);
 /* Waits for shared work (true), or until no marker is left that could share any (false). */

@@ -87,7 +87,7 @@ ALWAYS_INLINE size_t offset_in(const registers *state, const uint64_t *slot, boo
   return tagged ? np_word_offset(&state->decoder, word) : word - state->decoder.base;
 }
 
-/* Hands over the oldest entries. Without a chunk to put them in, notes their blocks instead. */
+/* Hands over the oldest entries. Without a chunk to put them in, notes their addresses instead. */
 static void spill(np_marker *marker) {
   np_mark_queue *queue = marker->queue;
   size_t count = np_min(marker->depth, NP_CHUNK_ENTRIES);

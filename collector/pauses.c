@@ -43,6 +43,8 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
     np_mutator_close_runs(mutator, &cycle->young);
   np_list_splice(heap->space.blocks, &cycle->young, &heap->world.orphaned_young);
+  if (cycle->plan.scope == NP_FULL)
+    np_handles_recall(stopped);
   cycle->charged_bytes = NP_GET(heap->counters.charged_bytes);
   cycle->external_added_bytes = NP_GET(heap->counters.external_added_bytes);
   cycle->watched = np_finalizers_take(stopped, &collector->finalizers, cycle->plan.scope);

@@ -2,7 +2,7 @@
 
 #include "runtime/os/memory.h"
 
-/* A root that fits in no chunk keeps its whole block alive, so the roots of a few threads must. */
+/* Markers can share work only through chunks, so even the lowest limit allows a few. */
 enum { LEAST_CHUNKS = 4 };
 
 /* Bytes of the arena that are opened at a time. Its size is a multiple of this. */
@@ -43,11 +43,14 @@ void np_chunk_give(np_chunks *chunks, np_chunk *chunk) {
   np_unlock(&chunks->lock);
 }
 
-void np_chunks_release(np_chunks *chunks) {
+void np_chunks_release(np_chunks *chunks, bool all) {
   np_lock(&chunks->lock);
-  size_t bytes = chunks->carved * sizeof(np_chunk);
+  size_t used = np_round_up(chunks->carved * sizeof(np_chunk), OPENING);
+  size_t end = np_max(used, chunks->touched_bytes);
+  size_t kept = all ? 0 : used;
+  chunks->touched_bytes = kept;
   chunks->free = NULL;
   chunks->carved = 0;
   np_unlock(&chunks->lock);
-  (void)np_release_pages(chunks->arena, bytes);
+  (void)np_release_pages((char *)chunks->arena + kept, end - kept);
 }

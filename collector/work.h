@@ -12,7 +12,8 @@ typedef enum {
   NP_ENTRY_KEY    /* the start of a marked cell that ephemerons may be waiting for */
 } np_entry_kind;
 
-/* From the top: a piece's reach in 6 bits, an offset, and a kind in 2. */
+/* From the top: a piece's *reach* in 6 bits, an offset, and a kind in 2. The reach says where the
+ * piece ends, which lets markers divide one long cell between them. */
 typedef uint64_t np_entry;
 
 enum { NP_WHOLE_REACH = 63 };
@@ -47,10 +48,12 @@ typedef struct np_chunk {
 } np_chunk;
 
 typedef struct {
-  np_mutex lock; /* guards `free`, `carved` and `open_bytes` */
+  np_mutex lock; /* guards all but `arena` and `capacity`, which are constant */
   np_chunk *arena, *free;
-  size_t carved, capacity; /* chunks */
-  size_t open_bytes;
+  size_t carved;        /* chunks cut from the arena's start since the last release */
+  size_t capacity;      /* chunks */
+  size_t open_bytes;    /* of the arena, that may be touched */
+  size_t touched_bytes; /* of the arena, that the last release left with pages */
 } np_chunks;
 
 /* `limit` is in bytes; 0 for as many as the space has room for. False, with errno set, if the
@@ -59,7 +62,8 @@ bool np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit);
 /* Empty; or NULL at the limit. */
 np_chunk *np_chunk_take(np_chunks *chunks);
 void np_chunk_give(np_chunks *chunks, np_chunk *chunk);
-/* Gives the pages back. No scope is marking. */
-void np_chunks_release(np_chunks *chunks);
+/* Gives back all the pages, or else those that were not needed since the last call: a program that
+ * always has many roots should not fault their chunks in during a pause. No scope is marking. */
+void np_chunks_release(np_chunks *chunks, bool all);
 
 #endif

@@ -1,41 +1,28 @@
 /* Handles: roots in a table that is scanned off the pause. A finalizer's registration is an entry
- * in the same table that is not a root until it is queued. */
+ * in the same table that is not a root until it is queued.
+ *
+ * A handle cannot move, so the table shrinks only by pages that have become wholly free. New
+ * handles come from the fullest pages, which lets the others drain. */
 #ifndef NP_HEAP_HANDLES_H
 #define NP_HEAP_HANDLES_H
 
-#include "runtime/os/sync.h"
+#include "runtime/heap/handle_pages.h"
+#include "runtime/heap/phase.h"
 
-typedef enum { NP_HANDLE_FREE, NP_HANDLE_STRONG, NP_HANDLE_WATCHED } np_handle_kind;
-
-struct neap_handle {
-  _Atomic uint64_t word;
-  _Atomic uintptr_t link; /* the next on the holder's list, with the kind in the low bits */
-};
+/* Free handles that a mutator holds, so that it seldom takes the table's lock. */
+typedef struct {
+  const np_handle_page *home; /* where it last got some. Only compared, as it may be released */
+  np_handle_list spare;       /* of that page, to be used next */
+  np_handle_list leaving;     /* to go back: reusing them would keep sparse pages from draining */
+} np_handle_cache;
 
 typedef struct {
-  neap_handle *first, *last;
-  size_t count;
-} np_handle_list;
-
-typedef struct np_handle_page np_handle_page;
-
-typedef struct {
-  np_mutex lock; /* guards `free`, and the adding of pages */
-  np_handle_list free;
-  _Atomic(np_handle_page *) pages; /* pages are added at the front, and last as long as the heap */
+  np_handle_pages pages;
+  np_handle_list recalled; /* from the caches. For whoever runs the cycle */
 } np_handles;
 
 void np_handles_init(np_handles *handles);
 void np_handles_free(np_handles *handles);
-
-static inline np_handle_kind np_handle_kind_of(const neap_handle *handle) {
-  return (np_handle_kind)(NP_GET(handle->link) & 3);
-}
-
-void np_handle_append(np_handle_list *list, neap_handle *handle, np_handle_kind kind);
-/* NULL if the list is empty. The handle keeps its kind. */
-neap_handle *np_handle_pop(np_handle_list *list);
-void np_handle_splice(np_handle_list *to, np_handle_list *from);
 
 /* NULL if memory is short. */
 neap_handle *np_handle_take(neap_mutator *mutator, uint64_t word, np_handle_kind kind);
@@ -43,11 +30,17 @@ neap_handle *np_handle_take(neap_mutator *mutator, uint64_t word, np_handle_kind
 uint64_t np_handle_exchange(const neap_heap *heap, neap_handle *handle, uint64_t word);
 /* The caller has logged the word, as for any deleted reference. */
 void np_handle_give(neap_mutator *mutator, neap_handle *handle);
-/* Returns the mutator's spare handles to the table. */
+/* Empties the mutator's cache into the table. */
 void np_handles_flush(neap_mutator *mutator);
 
+/* Takes what every cache holds, in constant time for each, so that idle threads pin no pages. */
+void np_handles_recall(const np_stopped_world *stopped);
+/* For whoever runs the cycle, outside a pause. Returns the recalled handles to their pages. Then
+ * releases the wholly free pages, either `always` or if most of a large table is free. */
+void np_handles_shrink(np_handles *handles, bool always);
+
 /* Visits the strong handles, skipping pages where none was made in `epoch` or later. Mutators may
- * be running. */
+ * be running, but np_handles_shrink may not. */
 void np_handles_visit(const np_handles *handles, uint64_t epoch, neap_visitor *visitor);
 
 #endif

@@ -60,7 +60,7 @@ struct neap_mutator {
   uint64_t uncounted_bytes; /* allocated, but not in the heap's counters yet */
   uint64_t unpaced_bytes;   /* counted, but the pacer has not been asked since */
   uint64_t unpaced_external_bytes;
-  np_handle_list spare_handles;
+  np_handle_cache handle_cache;
 
   np_native_stack stack;     /* the one that it runs on */
   np_native_stack own_stack; /* the thread's, while it runs on a coroutine */

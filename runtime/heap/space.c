@@ -45,9 +45,9 @@ static void lay_out(np_space *space, uintptr_t start) {
   space->open_blocks = np_space_add_table(space, 1);
   for (size_t i = 0; i < 2; i++) {
     space->condemned[i] = np_space_add_table(space, 8);
-    space->overflowed[i] = np_space_add_table(space, 8);
     space->has_dirty_cards[i] = np_space_add_table(space, 8);
   }
+  space->overflowed = np_space_add_table(space, 8);
   space->kept_by_end = np_space_add_table(space, 8);
   space->pins = np_space_add_table(space, 8 * sizeof *space->pins);
   space->blocks = np_space_add_table(space, 8 * sizeof(np_block));
@@ -58,6 +58,7 @@ static void lay_out(np_space *space, uintptr_t start) {
     space->white[i] = np_space_add_table(space, 8 * BITMAP_BYTES);
     space->cards[i] = np_space_add_table(space, 8 * NP_CARDS_PER_BLOCK);
   }
+  space->overflow_notes = np_space_add_table(space, 8 * BITMAP_BYTES * NP_SCOPES);
   space->work_arena_size = space->size / 16;
   space->work_arena = carve(space, space->work_arena_size);
 }

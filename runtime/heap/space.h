@@ -67,9 +67,13 @@ typedef struct {
    * block is `partly_used`; otherwise stale. */
   uint64_t *free_cells;
 
+  /* For each block, a bitmap for each scope with a bit for each granule: marking work at that
+   * address found no room. See collector/rescan.h. */
+  _Atomic uint64_t *overflow_notes;
+
   /* A byte for each block. */
-  uint8_t *condemned[NP_SCOPES];          /* the collector's; constant while markers run */
-  _Atomic uint8_t *overflowed[NP_SCOPES]; /* work for this block did not fit the mark stack */
+  uint8_t *condemned[NP_SCOPES]; /* the collector's; constant while markers run */
+  _Atomic uint8_t *overflowed;   /* a bit for each scope: the block has some in `overflow_notes` */
   /* A word of a native stack keeps a cell here by pointing at its end. Written at adoption, and
    * read at any time, when the descriptor may be changing. Stale in a free block. */
   _Atomic bool *kept_by_end;
@@ -123,6 +127,11 @@ static inline size_t np_offset_of(const np_space *space, const void *address) {
 /* Where a block's bits start in any of the bitmaps. */
 static inline size_t np_bitmap_of(np_block_index index) {
   return (size_t)index * NP_BITMAP_WORDS;
+}
+
+static inline _Atomic uint64_t *np_overflow_notes(const np_space *space, np_scope scope,
+                                                  np_block_index index) {
+  return space->overflow_notes + ((size_t)index * NP_SCOPES + scope) * NP_BITMAP_WORDS;
 }
 
 typedef struct {
