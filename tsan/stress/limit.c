@@ -59,11 +59,14 @@ static void fill(neap_mutator *mutator, uint64_t *random) {
 
 /* Returns once every worker has finished the operation that it was in, or the run is stopping. */
 static void let_workers_pass(const worker *workers) {
-  for (size_t i = 0; i < run.settings.mutators; i++) {
-    uint64_t seen = PEEK(workers[i].operations);
-    while (PEEK(workers[i].operations) < seen + 2 && !PEEK(run.stopping))
+  uint64_t seen[MOST_MUTATORS];
+  const size_t count = run.settings.mutators;
+  /* All are read first, so that the waits overlap instead of adding up. */
+  for (size_t i = 0; i < count; i++)
+    seen[i] = PEEK(workers[i].operations);
+  for (size_t i = 0; i < count; i++)
+    while (PEEK(workers[i].operations) < seen[i] + 2 && !PEEK(run.stopping))
       nap(500);
-  }
 }
 
 void *hoarder(void *workers) {

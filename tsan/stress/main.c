@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MONITORS = 2, MOST_MUTATORS = 64, LEAST_OPERATIONS = 2000, OVERTIME_SECONDS = 60 };
+enum { MONITORS = 2, LEAST_OPERATIONS = 2000, OVERTIME_SECONDS = 60 };
 
 stress_run run;
 static worker workers[MOST_MUTATORS];
@@ -18,6 +18,7 @@ static _Noreturn void refuse(const char *argument) {
           "Usage: neap-stress [FLAG...]   (the heap's options come from NEAP_OPTIONS)\n"
           "  --seed N        of the programs and the delays (1)\n"
           "  --seconds N     run for at least this long (1)\n"
+          "  --collections N and until there have been this many (1)\n"
           "  --mutators N    1 to 64 (2)\n"
           "  --old N         chains of old objects, of about 300 bytes each; at least 4 (256)\n"
           "  --precise       do not scan stacks\n"
@@ -43,12 +44,15 @@ static double number_after(char **argument, double least, double most) {
 }
 
 static stress_settings parse_settings(char **argument) {
-  stress_settings settings = {.seed = 1, .seconds = 1, .mutators = 2, .board_slots = 256};
+  stress_settings settings = {
+      .seed = 1, .seconds = 1, .collections = 1, .mutators = 2, .board_slots = 256};
   for (; *argument; argument++) {
     if (strcmp(*argument, "--seed") == 0)
       settings.seed = (uint64_t)number_after(argument++, 0, 1e15);
     else if (strcmp(*argument, "--seconds") == 0)
       settings.seconds = number_after(argument++, 0.01, 1e7);
+    else if (strcmp(*argument, "--collections") == 0)
+      settings.collections = (uint64_t)number_after(argument++, 1, 1e9);
     else if (strcmp(*argument, "--mutators") == 0)
       settings.mutators = (size_t)number_after(argument++, 1, MOST_MUTATORS);
     else if (strcmp(*argument, "--old") == 0)
@@ -122,6 +126,8 @@ static const char *shortfall(const neap_stats *stats) {
   if (stats->retired_blocks == 0)
     return "the heap never retired a block";
   POKE(run.may_collect, !run.settings.soak); /* requests would hide a pacer that lets RSS grow */
+  if (stats->eden_collections + stats->full_collections < run.settings.collections)
+    return "the heap collected too few times";
   if (operations_done() < LEAST_OPERATIONS)
     return "the workers made almost no progress";
   if (PEEK(run.owners_destroyed) == 0 || PEEK(run.finalizers_run) == 0 ||

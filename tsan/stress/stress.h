@@ -14,6 +14,7 @@
 typedef struct {
   uint64_t seed;
   double seconds;
+  uint64_t collections; /* the least that a run must see */
   size_t mutators;
   size_t board_slots; /* each holds a chain of old objects */
   bool precise, boxed, no_barriers, subscribe, nested, limit, forks, soak;
@@ -46,6 +47,7 @@ typedef enum {
   KINDS
 } object_kind;
 
+enum { MOST_MUTATORS = 64 };
 enum { SIGHTINGS = 256, REGISTERS = 16, HANDLES = 32, FIBERS = 4 };
 enum { KEY, VALUE }; /* the slots of an ephemeron */
 

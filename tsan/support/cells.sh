@@ -60,6 +60,17 @@ nested-edens-verify|verify=on|--nested --old 20000 --mutators 3
 END
 }
 
+# Far more mutators than processors, so that most are descheduled at any moment, often halfway
+# through an allocation or a wait. The first collection can take all of a cell's time, so they ask
+# for more.
+crowd_cells() {
+  local crowd='tsan/neap-stress --mutators 64 --collections 12'
+  echo "m64||$crowd"
+  echo "m64-verify-precise|verify=on|$crowd --precise"
+  echo "m64-stopworld|concurrent=off|$crowd"
+  echo "m64-limit|heap-limit=128M|$crowd --limit"
+}
+
 # The sanitizers' runtimes do not survive a fork among busy threads.
 fork_cells() {
   echo "forks|verify=on|tsan/neap-stress --forks --mutators 3"
