@@ -4,16 +4,17 @@
 #include "collector/payment.h"
 #include "collector/schedule.h"
 #include "runtime/os/clock.h"
-#include "runtime/os/memory.h"
+#include "sweeper/pool.h"
 #include "sweeper/retire.h"
 
-enum { MOST_TIGHT_COLLECTIONS = 3, MOST_COLLECTIONS = 8 };
+enum { MOST_TIGHT_COLLECTIONS = 3 };
 
 typedef struct {
-  bool awaited, shed;
-  unsigned collections;
-  uint64_t charged_bytes; /* when the latest of those began */
-} np_remedies;
+  neap_mutator *mutator;
+  size_t bytes;
+  void *(*take)(void *context);
+  void *context;
+} request;
 
 void neap_on_limit(neap_heap *heap, void (*shed)(neap_mutator *mutator, size_t bytes, void *data),
                    void *data) {
@@ -41,26 +42,76 @@ static bool could_fit(neap_mutator *mutator, size_t bytes) {
   return bytes <= NP_GET(heap->allowance.hard_limit);
 }
 
-/* False if the program would only thrash: collections keep leaving next to no room. */
-static bool collect(neap_mutator *mutator, np_remedies *tried) {
+static void *await_finalizers(void *context) {
+  const neap_mutator *mutator = context;
   np_collector *collector = mutator->heap->collector;
-  uint64_t start_ns = np_now();
-  tried->collections++;
-  tried->charged_bytes = NP_GET(mutator->heap->counters.charged_bytes);
-  np_collect(mutator, np_plan_for(NP_FULL, NP_GIVE_FREE_PAGES, "heap limit"));
-  np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "heap limit", start_ns);
+  uint64_t enqueued = NP_GET(collector->finalizers.enqueued);
   np_lock(&collector->lock);
-  bool thrashing = collector->tight_collections >= MOST_TIGHT_COLLECTIONS;
+  while (NP_GET(collector->finalizers.taken) < enqueued && np_ledger_awaits_finalizers(mutator))
+    np_wait(&collector->progress, &collector->lock, np_now() + NP_MILLISECOND);
+  np_unlock(&collector->lock);
+  return NULL;
+}
+
+/* Waits its turn, and then keeps every other thread from taking blocks: see np_pay. */
+static void *become_admitted(void *mutator) {
+  np_collector *collector = ((neap_mutator *)mutator)->heap->collector;
+  np_lock(&collector->lock);
+  while (NP_GET(collector->admitted))
+    np_wait(&collector->progress, &collector->lock, NP_NEVER);
+  NP_SET(collector->admitted, mutator);
+  np_unlock(&collector->lock);
+  return NULL;
+}
+
+static void end_admission(np_collector *collector) {
+  np_lock(&collector->lock);
+  NP_SET(collector->admitted, NULL);
+  np_unlock(&collector->lock);
+  np_wake_all(&collector->progress);
+}
+
+static void stall(neap_mutator *mutator, void *(*wait)(void *), void *arg) {
+  uint64_t start_ns = np_now();
+  np_world_blocking(mutator, wait, arg);
+  np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "heap limit", start_ns);
+}
+
+/* False if the program would only thrash: collections keep making next to no room. */
+static bool collect(neap_mutator *mutator) {
+  neap_heap *heap = mutator->heap;
+  np_collector *collector = heap->collector;
+  uint64_t start_ns = np_now();
+  uint64_t freed = NP_GET(heap->counters.freed_bytes);
+  np_collect(mutator, np_plan_for(NP_FULL, NP_GIVE_FREE_PAGES, "heap limit"));
+  np_emit_stall(heap, NEAP_EVENT_STALL, "heap limit", start_ns);
+  uint64_t gained = np_max(NP_GET(heap->counters.freed_bytes) - freed, np_pool_room(heap));
+  np_lock(&collector->lock);
+  unsigned *tight = &collector->ledger.tight_collections;
+  *tight = gained < np_least_useful_room(heap) ? *tight + 1 : 0;
+  bool thrashing = *tight >= MOST_TIGHT_COLLECTIONS;
   np_unlock(&collector->lock);
   return !thrashing;
 }
 
-/* Other threads may have taken what the last collection freed. */
-static bool worth_collecting(const neap_heap *heap, size_t bytes, const np_remedies *tried) {
-  return tried->collections == 0 ||
-         (tried->collections < MOST_COLLECTIONS &&
-          NP_GET(heap->counters.charged_bytes) != tried->charged_bytes &&
-          NP_GET(heap->counters.live_bytes) + bytes <= np_heap_limit(heap) / 8 * 7);
+/* No other thread can take what this collection frees, so a refusal after it is a true one. */
+static void *collect_and_take(const request *wanted) {
+  neap_mutator *mutator = wanted->mutator;
+  stall(mutator, become_admitted, mutator);
+  void *object = wanted->take(wanted->context); /* the last to be admitted may have made room */
+  if (!object && collect(mutator))
+    object = wanted->take(wanted->context);
+  end_admission(mutator->heap->collector);
+  return object;
+}
+
+/* What a collection has only queued for finalizing takes another, once the finalizers have run. */
+static bool finalizers_may_help(neap_mutator *mutator, uint64_t taken_before) {
+  const np_finalizers *finalizers = &mutator->heap->collector->finalizers;
+  if (NP_GET(finalizers->enqueued) == taken_before)
+    return false;
+  stall(mutator, await_finalizers, mutator);
+  return NP_GET(finalizers->taken) != taken_before;
 }
 
 static bool shed_caches(neap_mutator *mutator, size_t bytes) {
@@ -79,44 +130,32 @@ static bool shed_caches(neap_mutator *mutator, size_t bytes) {
   return true;
 }
 
-static bool make_room(neap_mutator *mutator, size_t bytes, np_remedies *tried) {
-  neap_heap *heap = mutator->heap;
-  if (mutator->defer_depth > 0) {
-    np_request(heap, np_plan_for(NP_FULL, NP_GIVE_FREE_PAGES, "heap limit"));
-    return np_allowance_stretch(heap, bytes);
-  }
-  if (!tried->awaited) {
-    uint64_t start_ns = np_now();
-    tried->awaited = true;
-    np_world_blocking(mutator, await_retiring_blocks, heap);
-    np_emit_stall(heap, NEAP_EVENT_STALL, "heap limit", start_ns);
-    return true;
-  }
-  if (worth_collecting(heap, bytes, tried) && collect(mutator, tried))
-    return true;
-  if (!tried->shed) {
-    tried->shed = true;
-    if (shed_caches(mutator, bytes) && collect(mutator, tried))
-      return true;
-  }
-  return np_allowance_stretch(heap, bytes);
+/* The remedies, from the cheapest on. */
+static void *take_at_limit(const request *wanted) {
+  neap_mutator *mutator = wanted->mutator;
+  uint64_t finalized = NP_GET(mutator->heap->collector->finalizers.taken);
+  stall(mutator, await_retiring_blocks, mutator->heap);
+  void *object = collect_and_take(wanted);
+  if (!object && finalizers_may_help(mutator, finalized))
+    object = collect_and_take(wanted);
+  if (!object && shed_caches(mutator, wanted->bytes))
+    object = collect_and_take(wanted);
+  return object;
 }
 
 void *np_admit(neap_mutator *mutator, size_t bytes, void *(*take)(void *context), void *context) {
+  neap_heap *heap = mutator->heap;
   if (!could_fit(mutator, bytes))
     return NULL;
-  np_mutator_count(mutator);
-  uint64_t owed = mutator->unpaced_bytes + (bytes > NP_MAX_SMALL_CELL ? bytes : 0);
-  if (owed >= NP_BLOCK_SIZE / 2) {
-    mutator->unpaced_bytes = 0;
-    np_pace(mutator, owed);
-    if (NP_GET(mutator->heap->counters.unswept_bytes) > NP_MIB)
-      np_pace_destructors(mutator, owed);
-    np_pace_retirement(mutator, np_max(bytes, NP_BLOCK_SIZE));
-  }
-  np_remedies tried = {0};
-  void *object;
-  while (!(object = take(context)) && make_room(mutator, bytes, &tried))
-    continue;
+  if (mutator->uncounted_bytes > 0)
+    np_mutator_count(mutator);
+  np_pay(mutator, bytes > NP_BLOCK_SIZE ? bytes : 0);
+  void *object = take(context);
+  if (!object && mutator->defer_depth > 0)
+    np_request(heap, np_plan_for(NP_FULL, NP_GIVE_FREE_PAGES, "heap limit"));
+  else if (!object)
+    object = take_at_limit(&(request){mutator, bytes, take, context});
+  while (!object && np_allowance_stretch(heap, bytes))
+    object = take(context);
   return object;
 }

@@ -94,6 +94,6 @@ static void survey_stopped(const np_stopped_world *stopped, void *context) {
 np_change_set np_changes_survey(neap_heap *heap, const np_changes *changes) {
   survey now = {.visitor = {.decoder = &heap->space.decoder, .found = compare_root},
                 .baseline = changes};
-  np_world_pause(heap, &(np_pause){"survey", survey_stopped, NULL, &now});
+  np_world_pause(heap, &(np_pause){"survey", survey_stopped, NULL, &now, false});
   return now.found;
 }

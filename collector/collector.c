@@ -2,6 +2,7 @@
 
 #include "collector/condemn.h"
 #include "collector/schedule.h"
+#include "runtime/heap/roster.h"
 #include "runtime/os/beacon.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
@@ -32,8 +33,7 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   np_mutex_init(&collector->lock);
   np_condition_init(&collector->summons);
   np_condition_init(&collector->progress);
-  collector->pacer = np_pacer_new((np_pacer_settings){
-      np_heap_limit(heap), options->heap_growth, options->generational, options->memory_saver});
+  np_ledger_init(&collector->ledger, heap);
   collector->reducer = np_reducer_new(np_now(), options->memory_saver);
   collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
   if (!np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit))
@@ -51,8 +51,11 @@ void np_collector_stop(neap_heap *heap) {
   np_wake_all(&collector->summons);
   np_thread_join(&collector->thread);
   np_crew_dismiss(&collector->crew);
+  np_block_list young = {0};
+  np_roster_close_runs(heap, &young);
+  np_roster_prune(heap);
   if (NP_GET(heap->types.any_destructors)) {
-    np_condemn(heap, NP_FULL, &heap->world.orphaned_young);
+    np_condemn(heap, NP_FULL, &young);
     np_sweep(heap, NP_FULL);
   }
 }
@@ -80,6 +83,8 @@ void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) {
     collector->dormant |= collector->thread.started;
     collector->thread.started = false;
     NP_SET(collector->look_at, 0);
+    NP_SET(collector->admitted, NULL);
+    NP_SET(collector->waiters, 0);
     collector->next_turn = collector->turn + 1;
     collector->reducer_due_ns = heap->options.reducer ? 0 : NP_NEVER;
   }

@@ -6,8 +6,8 @@
 #include "collector/crew.h"
 #include "collector/cycle.h"
 #include "collector/finalizers.h"
+#include "collector/ledger.h"
 #include "collector/mark_queue.h"
-#include "collector/pacer.h"
 #include "collector/reducer.h"
 #include "collector/weak.h"
 
@@ -19,9 +19,10 @@ typedef struct np_collector {
   _Alignas(NP_CACHE_LINE) np_weak_state weak;
 
   /* Hints for mutators, who read them without the lock. */
-  _Atomic uint64_t look_at;        /* the pacer has nothing to say until this much is charged */
-  _Atomic uint64_t overdue_doomed; /* the sweeper's doomed_queued, at the latest snapshot */
-  _Atomic bool eden_may_be_wanted; /* for a full collection, between its slices */
+  _Atomic uint64_t look_at; /* the pacer has nothing to say until this much is charged */
+  _Atomic uint64_t cycles_ended;
+  _Atomic unsigned assistants, waiters; /* mutators that are paying in each way */
+  _Atomic bool eden_may_be_wanted;      /* for a full collection, between its slices */
 
   /* Guards everything below but the last group. It may be taken in a pause, so nobody takes the
    * world's lock while holding it. */
@@ -36,9 +37,10 @@ typedef struct np_collector {
   uint64_t started, finished[NP_SCOPES + 1][NP_GIVE_BACK_LEVELS];
   np_give_back last_give_back; /* of the latest cycle that had a scope */
   uint64_t next_turn, turn;    /* a fair lock: a cycle, a fork and a snapshot exclude one another */
-  np_pacer pacer;
-  uint64_t external_at_snapshot; /* external_added_bytes */
-  unsigned tight_collections;    /* in a row at the limit, that left almost no room */
+  np_ledger ledger;
+  /* The one mutator that may take blocks while it collects at the limit, or NULL. Also read without
+   * the lock: a thread that misses it has taken its block before that collection can start. */
+  _Atomic(const neap_mutator *) admitted;
   np_reducer reducer;
   uint64_t reducer_due_ns;
 

@@ -11,6 +11,7 @@
 #include "collector/rescan.h"
 #include "collector/side_tables.h"
 #include "runtime/heap/probes.h"
+#include "runtime/heap/roster.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
 #include "sweeper/reclaimer.h"
@@ -33,8 +34,8 @@ static void in_pause(np_cycle *cycle, const char *purpose,
     action(cycle->stopped, cycle);
     return;
   }
-  np_cycle_count_pause(cycle,
-                       np_world_pause(cycle->heap, &(np_pause){purpose, action, NULL, cycle}));
+  np_pause pause = {purpose, action, NULL, cycle, np_cycle_phase(cycle) != NP_PHASE_START};
+  np_cycle_count_pause(cycle, np_world_pause(cycle->heap, &pause));
 }
 
 static size_t table_bytes(const neap_heap *heap, size_t per_block) {
@@ -122,6 +123,7 @@ static void revive(np_cycle *cycle) {
   np_finalizers *finalizers = &cycle->heap->collector->finalizers;
   np_mark_queue *queue = queue_of(cycle);
   np_handle_list chosen = {0};
+  uint64_t reachable = NP_GET(queue->marked_bytes);
   if (cycle->watched.count > 0) {
     np_step(NP_STEP_REVIVE);
     np_marker marker;
@@ -132,7 +134,8 @@ static void revive(np_cycle *cycle) {
   }
   np_ephemerons_clear(&queue->waiters);
   enter(cycle, NP_PHASE_SWEEP);
-  np_finalizers_enqueue(finalizers, &chosen);
+  cycle->revived_bytes = NP_GET(queue->marked_bytes) - reachable;
+  np_finalizers_enqueue(finalizers, &chosen, cycle->revived_bytes);
   np_emit_span(cycle->heap, NEAP_EVENT_MARK, "", cycle->mark_start_ns, NP_GET(queue->marked_bytes));
 }
 
@@ -153,7 +156,6 @@ static void sweep(np_cycle *cycle) {
   }
   uint64_t start_ns = np_now();
   uint64_t dead = np_sweep(heap, scope);
-  NP_ADD(counters->freed_bytes, dead);
   NP_ADD(counters->live_bytes, cycle->young_bytes - dead);
   cycle->event.before_bytes = cycle->old_bytes + cycle->young_bytes;
   cycle->event.after_bytes = cycle->event.before_bytes - dead;
@@ -211,6 +213,7 @@ static void retire(np_cycle *cycle) {
     /* A type that has not allocated from one full collection to the next has gone out of use. */
     order.cold_before = heap->options.return_blocks ? collector->last_full_epoch : 0;
     collector->last_full_epoch = queue_of(cycle)->epoch;
+    np_roster_prune(heap);
   }
   cycle->event.bytes = cycle->unlinking.unlinked.blocks * NP_BLOCK_SIZE;
   np_retire(heap, &cycle->unlinking.unlinked, order);

@@ -19,7 +19,9 @@ typedef struct {
   np_unlinking unlinking;
   uint64_t charged_bytes, external_added_bytes; /* the counters at the snapshot */
   uint64_t old_bytes, young_bytes;              /* cells allocated then */
-  uint64_t young_external_bytes;
+  uint64_t queued_bytes;                        /* kept by the finalizer queue then */
+  uint64_t allocating_threads;                  /* that had taken a block since the last snapshot */
+  uint64_t revived_bytes;
   uint64_t survived_bytes; /* of the cells condemned */
   uint64_t mark_start_ns;
   uint64_t cpu_ns;           /* spent on a full collection by whoever ran it */

@@ -34,11 +34,31 @@ np_handle_list np_finalizers_choose(np_finalizers *finalizers, np_handle_list *w
   return chosen;
 }
 
-void np_finalizers_enqueue(np_finalizers *finalizers, np_handle_list *chosen) {
+void np_finalizers_enqueue(np_finalizers *finalizers, np_handle_list *chosen, uint64_t bytes) {
   if (chosen->count == 0)
     return;
   np_lock(&finalizers->lock);
+  NP_ADD(finalizers->queued_bytes, bytes);
+  NP_ADD(finalizers->enqueued, chosen->count);
   np_handle_splice(&finalizers->queue, chosen);
   np_beacon_set(finalizers->beacon, true);
   np_unlock(&finalizers->lock);
+}
+
+neap_handle *np_finalizers_dequeue(np_finalizers *finalizers, neap_mutator *mutator) {
+  mutator->drains_finalizers = true;
+  np_lock(&finalizers->lock);
+  NP_SET(finalizers->visits, NP_GET(finalizers->visits) + 1);
+  NP_SET(finalizers->last_visitor, mutator->thread_id);
+  size_t count = finalizers->queue.count;
+  neap_handle *handle = np_handle_pop(&finalizers->queue);
+  if (handle) {
+    uint64_t bytes = NP_GET(finalizers->queued_bytes);
+    NP_SET(finalizers->queued_bytes, bytes - bytes / count);
+    NP_SET(finalizers->taken, NP_GET(finalizers->taken) + 1);
+  }
+  if (count == 1)
+    np_beacon_set(finalizers->beacon, false);
+  np_unlock(&finalizers->lock);
+  return handle;
 }

@@ -12,6 +12,12 @@ typedef struct {
   np_handle_list queue;
   int beacon; /* -1 until it is asked for */
 
+  /* For the ledger, which reads them without the lock. */
+  _Atomic uint64_t queued_bytes;    /* that only the queue keeps, taking its entries to be alike */
+  _Atomic uint64_t enqueued, taken; /* entries, ever */
+  _Atomic uint64_t visits;          /* calls of neap_finalizer_next */
+  _Atomic int32_t last_visitor;     /* the thread that made the latest, or 0 */
+
   np_handle_list old; /* their objects have survived a cycle. For whoever runs the cycle */
 } np_finalizers;
 
@@ -24,7 +30,9 @@ np_handle_list np_finalizers_take(const np_stopped_world *stopped, np_finalizers
  * before any is revived, so a cycle of finalizable objects is queued whole. */
 np_handle_list np_finalizers_choose(np_finalizers *finalizers, np_handle_list *watched, bool all,
                                     np_marker *marker);
-/* Once everything that they reach is marked. */
-void np_finalizers_enqueue(np_finalizers *finalizers, np_handle_list *chosen);
+/* Once everything that they reach is marked, which came to `bytes`. */
+void np_finalizers_enqueue(np_finalizers *finalizers, np_handle_list *chosen, uint64_t bytes);
+/* Takes the first entry of the queue, or gives NULL. */
+neap_handle *np_finalizers_dequeue(np_finalizers *finalizers, neap_mutator *mutator);
 
 #endif

@@ -4,35 +4,159 @@
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
+#include "sweeper/reclaimer.h"
 
-enum { TIGHT_FRACTION = 32 };
+/* A queue that nobody has looked at for this long is not waited for. */
+#define QUEUE_PATIENCE (250 * NP_MILLISECOND)
 
-/* External bytes are old once a snapshot has passed them. */
-static uint64_t old_external_bytes(const neap_heap *heap) {
-  uint64_t external = NP_GET(heap->counters.external_bytes);
-  return np_excess(external, NP_GET(heap->counters.external_added_bytes) -
-                                 heap->collector->external_at_snapshot);
+void np_ledger_init(np_ledger *ledger, const neap_heap *heap) {
+  const np_options *options = &heap->options;
+  ledger->pacer = np_pacer_new(
+      (np_pacer_settings){options->heap_growth, options->generational, options->memory_saver});
 }
 
-static np_pacer_load load_of(const neap_heap *heap) {
-  return (np_pacer_load){NP_GET(heap->counters.charged_bytes),
-                         NP_GET(heap->counters.live_bytes) + old_external_bytes(heap),
-                         NP_GET(heap->collector->queues[NP_FULL].marked_bytes)};
+static uint64_t external_bytes(const neap_heap *heap) {
+  return NP_GET(heap->counters.external_bytes) + NP_GET(heap->counters.stack_bytes);
 }
 
-np_verdict np_ledger_judge(const neap_heap *heap) {
-  heap->collector->pacer.settings.limit = np_heap_limit(heap);
-  return np_pacer_judge(&heap->collector->pacer, load_of(heap));
+/* Nobody says which external memory is removed, so it is taken to be the oldest. */
+static uint64_t external_from_before(const neap_heap *heap, uint64_t added_bytes) {
+  uint64_t external = external_bytes(heap);
+  return np_excess(external, NP_GET(heap->counters.external_added_bytes) - added_bytes);
 }
 
-void np_ledger_begin(np_cycle *cycle) {
-  np_collector *collector = cycle->heap->collector;
+/* With one thread the clock is never read, so that its collections are reproducible. */
+static bool queue_is_drained(neap_heap *heap) {
+  np_ledger *ledger = &heap->collector->ledger;
+  uint64_t visits = NP_GET(heap->collector->finalizers.visits);
+  if (visits == 0 || !ledger->has_several_parties)
+    return false;
+  uint64_t now_ns = np_now();
+  if (visits != ledger->queue_visits)
+    ledger->queue_visited_ns = now_ns;
+  ledger->queue_visits = visits;
+  return now_ns - ledger->queue_visited_ns < QUEUE_PATIENCE;
+}
+
+static void open_survey(const np_cycle *cycle, np_survey *survey) {
+  const neap_heap *heap = cycle->heap;
+  if (!survey->open) /* a stream of cycles must not keep it open for ever */
+    *survey = (np_survey){true, cycle->external_added_bytes, NP_GET(heap->reclaimer->doomed_queued),
+                          NP_GET(heap->collector->finalizers.enqueued), survey->result_bytes};
+}
+
+static uint64_t read_survey(const neap_heap *heap, np_survey *survey, bool drained) {
+  if (survey->open && NP_GET(heap->reclaimer->doomed_done) >= survey->doomed &&
+      (!drained || NP_GET(heap->collector->finalizers.taken) >= survey->finalizers)) {
+    survey->open = false;
+    survey->result_bytes = external_from_before(heap, survey->added_bytes);
+  }
+  return np_min(survey->result_bytes, external_bytes(heap));
+}
+
+static np_pacer_load load_of(neap_heap *heap, bool drained) {
+  const np_counters *counters = &heap->counters;
+  np_collector *collector = heap->collector;
+  np_ledger *ledger = &collector->ledger;
+  uint64_t freed = NP_GET(counters->freed_bytes);
+  uint64_t dead = NP_GET(counters->unswept_bytes) + NP_GET(heap->reclaimer->unpooled_bytes);
+  uint64_t cells = np_excess(NP_GET(counters->allocated_bytes), freed) + dead;
+  uint64_t unused = np_excess(np_held_pages(counters), cells + NP_GET(counters->retained_bytes));
+  ledger->least_unused[1] = np_min(ledger->least_unused[1], unused);
+  np_pacer_load load = {
+      .limit = np_heap_limit(heap),
+      .charged = NP_GET(counters->charged_bytes),
+      .held = cells + external_bytes(heap),
+      .old = NP_GET(counters->live_bytes),
+      .backlog = dead,
+      .queued = NP_GET(collector->finalizers.queued_bytes),
+      .live_external = read_survey(heap, &ledger->full_cycle, drained),
+      .drained = drained,
+      .waste = np_min(ledger->least_unused[0], ledger->least_unused[1]),
+      .marked = np_excess(NP_GET(collector->queues[NP_FULL].marked_bytes), ledger->queued_at_full),
+      .in_eden = ledger->eden_open,
+      .in_full = ledger->full_open};
+  load.old_external = np_max(read_survey(heap, &ledger->any_cycle, drained), load.live_external);
+  if (ledger->full_cycle.open)
+    load.old_external = load.live_external;
+  if (ledger->any_cycle.open || ledger->full_cycle.open)
+    load.backlog +=
+        np_excess(external_from_before(heap, ledger->external_at_snapshot), load.old_external);
+  load.estimated = np_min(NP_GET(counters->stack_bytes), load.live_external) / 4 * 3;
+  return load;
+}
+
+static np_verdict judge(neap_heap *heap, const np_pacer_load *load, uint64_t bytes) {
+  np_pacer *pacer = &heap->collector->ledger.pacer;
+  np_verdict verdict = np_pacer_judge(pacer, load, bytes);
+  NP_SET(heap->reclaimer->pool.ceiling_bytes,
+         np_excess(pacer->ceiling + load->waste, external_bytes(heap)));
+  return verdict;
+}
+
+np_verdict np_ledger_judge(neap_heap *heap) {
+  np_pacer_load load = load_of(heap, queue_is_drained(heap));
+  return judge(heap, &load, 0);
+}
+
+static bool drains_queue(const neap_mutator *mutator) {
+  return mutator->drains_finalizers ||
+         NP_GET(mutator->heap->collector->finalizers.last_visitor) == mutator->thread_id;
+}
+
+static const char *creditor_of(const neap_heap *heap, const np_pacer_load *load) {
+  uint64_t retiring = NP_GET(heap->reclaimer->unpooled_bytes);
+  uint64_t queued = load->drained ? load->queued : 0;
+  uint64_t uncollected = np_excess(load->held, load->backlog + load->queued + load->live_external +
+                                                   heap->collector->ledger.pacer.live);
+  if (uncollected >= np_max(load->backlog, queued))
+    return "collector behind";
+  if (queued > load->backlog)
+    return "finalizers behind";
+  return retiring > load->backlog / 2 ? "sweeper behind" : "destructors behind";
+}
+
+np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, const char **creditor) {
+  neap_heap *heap = mutator->heap;
+  np_ledger *ledger = &heap->collector->ledger;
+  int32_t visitor = NP_GET(heap->collector->finalizers.last_visitor);
+  ledger->has_several_parties |= visitor != 0 && visitor != mutator->thread_id;
+  np_pacer_load load = load_of(heap, queue_is_drained(heap));
+  np_verdict verdict = judge(heap, &load, bytes);
+  NP_SET(heap->collector->look_at, load.charged + verdict.headroom);
+  if (verdict.standing != NP_SOLVENT && load.drained && drains_queue(mutator)) {
+    /* It would be waiting for itself. The higher ceiling is for it alone. */
+    np_pacer own = ledger->pacer;
+    load = load_of(heap, false);
+    np_verdict excused = np_pacer_judge(&own, &load, bytes);
+    verdict.standing = excused.standing;
+    verdict.price_ns = excused.price_ns;
+  }
+  *creditor = creditor_of(heap, &load);
+  return verdict;
+}
+
+bool np_ledger_awaits_finalizers(const neap_mutator *mutator) {
+  const np_finalizers *finalizers = &mutator->heap->collector->finalizers;
+  return NP_GET(finalizers->taken) < NP_GET(finalizers->enqueued) && !drains_queue(mutator) &&
+         queue_is_drained(mutator->heap);
+}
+
+void np_ledger_begin(const np_cycle *cycle) {
+  neap_heap *heap = cycle->heap;
+  np_collector *collector = heap->collector;
+  np_ledger *ledger = &collector->ledger;
+  bool full = cycle->plan.scope == NP_FULL;
   np_lock(&collector->lock);
-  cycle->young_external_bytes = cycle->external_added_bytes - collector->external_at_snapshot;
-  collector->external_at_snapshot = cycle->external_added_bytes;
-  np_pacer_load load = load_of(cycle->heap);
+  np_pacer_load load = load_of(heap, queue_is_drained(heap));
   load.charged = cycle->charged_bytes;
-  np_pacer_begin(&collector->pacer, cycle->plan.scope == NP_FULL, load);
+  np_pacer_begin(&ledger->pacer, full, cycle->allocating_threads, &load);
+  ledger->external_at_snapshot = cycle->external_added_bytes;
+  *(full ? &ledger->full_open : &ledger->eden_open) = true;
+  if (full) {
+    ledger->queued_at_full = cycle->queued_bytes;
+    ledger->fulls_begun++;
+  }
   NP_SET(collector->look_at, 0);
   np_unlock(&collector->lock);
 }
@@ -41,43 +165,49 @@ static double mib(uint64_t bytes) {
   return (double)bytes / (double)NP_MIB;
 }
 
-static void log_decision(const np_cycle *cycle, const np_pacer *pacer, np_pacer_load load,
+static void log_decision(const np_cycle *cycle, const np_pacer *pacer, const np_pacer_load *load,
                          uint64_t pool_bytes) {
   uint64_t ns = np_now() - cycle->event.start_ns;
   double per_second = (double)NP_SECOND / (double)np_max(ns, 1);
-  np_log(
-      "pacer: after %s (%s): old %.1f MiB, live %.1f MiB; budgets: eden %.1f MiB%s, full %.1f "
-      "MiB, %.1f MiB grown while marking; pool %.1f MiB; marked %.0f MiB/s, allocated %.0f MiB/s, "
-      "utilisation %.4f",
-      cycle->plan.scope == NP_FULL ? "full" : "eden", cycle->plan.cause, mib(load.old),
-      mib(pacer->live), mib(np_pacer_eden_budget(pacer, load.old)),
-      np_pacer_uses_edens(pacer) ? "" : " (skipped)", mib(np_pacer_full_budget(pacer, load.old)),
-      mib(pacer->runway), mib(pool_bytes), mib(cycle->survived_bytes) * per_second,
-      mib(load.charged - cycle->charged_bytes) * per_second,
-      (double)np_excess(ns, cycle->event.pause_total_ns) / (double)np_max(ns, 1));
+  np_log("pacer: after %s (%s): old %.1f MiB, live %.1f MiB, held %.1f MiB of %.1f MiB, waste %.1f "
+         "MiB; budgets: eden %.1f MiB%s, full %.1f MiB, %.1f MiB grown while marking; pool %.1f "
+         "MiB; marked %.0f MiB/s, allocated %.0f MiB/s, utilisation %.4f",
+         cycle->plan.scope == NP_FULL ? "full" : "eden", cycle->plan.cause,
+         mib(load->old + load->old_external), mib(pacer->live + load->live_external),
+         mib(load->held), mib(pacer->ceiling), mib(load->waste),
+         mib(np_pacer_eden_budget(pacer, load)), np_pacer_uses_edens(pacer) ? "" : " (skipped)",
+         mib(np_pacer_budget(pacer, load)), mib(pacer->runway), mib(pool_bytes),
+         mib(cycle->survived_bytes) * per_second,
+         mib(load->charged - cycle->charged_bytes) * per_second,
+         (double)np_excess(ns, cycle->event.pause_total_ns) / (double)np_max(ns, 1));
 }
 
 uint64_t np_ledger_end(const np_cycle *cycle) {
   neap_heap *heap = cycle->heap;
   np_collector *collector = heap->collector;
+  np_ledger *ledger = &collector->ledger;
   bool full = cycle->plan.scope == NP_FULL;
   np_lock(&collector->lock);
-  np_pacer_load load = load_of(heap);
-  np_pacer_end(&collector->pacer, full,
-               cycle->survived_bytes + (full ? old_external_bytes(heap) : 0), load);
-  if (!full) /* its destructors may not have run, so none of this may trigger a full yet */
-    collector->pacer.just_promoted += cycle->young_external_bytes;
-  uint64_t limit = np_heap_limit(heap);
-  if (full && cycle->survived_bytes + limit / TIGHT_FRACTION <= limit)
-    collector->tight_collections = 0;
-  else if (cycle->plan.give_back == NP_GIVE_FREE_PAGES)
-    collector->tight_collections++;
-  np_pacer pacer = collector->pacer;
+  *(full ? &ledger->full_open : &ledger->eden_open) = false;
+  open_survey(cycle, &ledger->any_cycle);
+  if (full) {
+    open_survey(cycle, &ledger->full_cycle);
+    ledger->fulls_ended++;
+    ledger->least_unused[0] = ledger->least_unused[1];
+    ledger->least_unused[1] = UINT64_MAX;
+    if (cycle->event.before_bytes - cycle->event.after_bytes >= np_least_useful_room(heap))
+      ledger->tight_collections = 0;
+  }
+  np_pacer_load load = load_of(heap, queue_is_drained(heap));
+  uint64_t queued = full ? cycle->queued_bytes + cycle->revived_bytes : 0;
+  np_pacer_end(&ledger->pacer, full, np_excess(cycle->survived_bytes, queued), &load);
+  judge(heap, &load, 0);
+  np_pacer pacer = ledger->pacer;
   NP_SET(collector->look_at, 0);
   np_unlock(&collector->lock);
 
-  uint64_t pool_bytes = np_plan_reduces(cycle->plan) ? 0 : np_pacer_pool_size(&pacer, load);
+  uint64_t pool_bytes = np_plan_reduces(cycle->plan) ? 0 : np_pacer_pool_size(&pacer, &load);
   if (heap->options.log & NP_LOG_PACER)
-    log_decision(cycle, &pacer, load, pool_bytes);
+    log_decision(cycle, &pacer, &load, pool_bytes);
   return pool_bytes;
 }

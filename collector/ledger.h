@@ -1,14 +1,49 @@
-/* Reads the heap's counters for the pacer. */
+/* Keeps the heap's one account: turns its counters into the load that the pacer judges. Every
+ * function but the last two is called with the collector's lock held. */
 #ifndef NP_COLLECTOR_LEDGER_H
 #define NP_COLLECTOR_LEDGER_H
 
 #include "collector/cycle.h"
 #include "collector/pacer.h"
 
-/* With the collector's lock held. */
-np_verdict np_ledger_judge(const neap_heap *heap);
+/* How much external memory a cycle has left is known only once the destructors and finalizers that
+ * it queued have run. Until then a survey is open, and the memory in doubt counts as backlog. */
+typedef struct {
+  bool open;
+  uint64_t added_bytes;        /* external_added_bytes, at the cycle's snapshot */
+  uint64_t doomed, finalizers; /* how many of each must have been dealt with */
+  uint64_t result_bytes;       /* of the last survey to close */
+} np_survey;
+
+/* Under the collector's lock. */
+typedef struct {
+  np_pacer pacer;
+  np_survey any_cycle, full_cycle;
+  uint64_t external_at_snapshot; /* external_added_bytes */
+  uint64_t queued_at_full;       /* bytes in the finalizer queue, at the last full snapshot */
+  uint64_t fulls_begun, fulls_ended;
+  bool eden_open,
+      full_open; /* the pacer has heard of such a cycle's snapshot, but not of its end */
+  /* Holes between objects are waste only if nothing fills them. So waste is the least that was
+   * unused at any time since the last full collection but one; these are for that and the last. */
+  uint64_t least_unused[2];
+  uint64_t queue_visits, queue_visited_ns; /* when calls of neap_finalizer_next were last noticed */
+  bool has_several_parties;   /* a thread other than the queue's last visitor has allocated */
+  unsigned tight_collections; /* in a row at the limit, that made almost no room */
+} np_ledger;
+
+void np_ledger_init(np_ledger *ledger, const neap_heap *heap);
+
+/* Whether a cycle is due. */
+np_verdict np_ledger_judge(neap_heap *heap);
+/* The same for a mutator that wants `bytes` more, and what it must pay. `creditor` says what is
+ * furthest behind, as the detail of a stall. */
+np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, const char **creditor);
+/* Whether the finalizer queue has entries that another thread is taking. */
+bool np_ledger_awaits_finalizers(const neap_mutator *mutator);
+
 /* After the snapshot. */
-void np_ledger_begin(np_cycle *cycle);
+void np_ledger_begin(const np_cycle *cycle);
 /* After the sweep, outside any pause. Returns how many bytes the pool should keep. */
 uint64_t np_ledger_end(const np_cycle *cycle);
 

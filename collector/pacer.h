@@ -1,5 +1,24 @@
-/* When to collect, and how hard to lean on a mutator that outruns the collector. Pure policy: it is
- * told numbers and knows no heap. Everything is in bytes, external ones included. */
+/* When to collect, and what allocation costs while collection is behind. Pure policy: it is told
+ * numbers and knows no heap. Everything is in bytes unless it says otherwise.
+ *
+ * There is one account. *Held* is all the memory that cannot be used for a new object: live data,
+ * and garbage at every stage on its way back. The *ceiling* is the live data plus a *budget* of
+ * `heap-growth` of it, 16 MiB, and a little for each thread that allocates. The bound on memory has
+ * three steps:
+ *
+ *  1. No thread takes a block while that would put held above the ceiling. That is so for any
+ * number of threads, and whoever is descheduled.
+ *  2. The ceiling rises only on evidence: bytes that a full collection has marked, or an object
+ * that is being allocated. Marking finds only what was reachable at one instant, the snapshot. So
+ * the ceiling never passes that of the peak live data.
+ *  3. At the ceiling, the budget is taken up by young objects, old ones, a backlog or the finalizer
+ *     queue. A cycle is then due for the first two, and the others drain without any allocation. So
+ *     every wait ends.
+ *
+ * The rest only keeps programs away from the ceiling. Cycles start early enough to end below it,
+ * and past a *line* some way under it allocation has a price in time, which rises with the *debt*:
+ * the bytes by which the line is passed. During a full collection the line climbs with the marking,
+ * which spreads the cost over the whole cycle. */
 #ifndef NP_COLLECTOR_PACER_H
 #define NP_COLLECTOR_PACER_H
 
@@ -7,20 +26,36 @@
 #include <stdint.h>
 
 typedef struct {
-  uint64_t limit;
-  uint64_t growth_percent; /* the full budget's share of live data; 0 for the default */
+  uint64_t growth_percent; /* the budget's share of live data; 0 for the default */
   bool generational, memory_saver;
 } np_pacer_settings;
 
+/* The heap as it is now. External memory includes the stacks of coroutines. */
 typedef struct {
-  uint64_t charged; /* ever allocated */
-  uint64_t old;     /* what cycles have let survive, and no full collection has yet found dead */
-  uint64_t marked;  /* by the full collection that is under way */
+  uint64_t limit;
+  uint64_t charged; /* ever allocated, external memory included */
+  uint64_t held;
+  /* Parts of `held`. What is in none of the first three is young. */
+  uint64_t old;           /* cells that have survived a cycle */
+  uint64_t old_external;  /* external memory that has */
+  uint64_t backlog;       /* dead, but waiting for destructors or for retirement */
+  uint64_t queued;        /* of `old`: kept only by the finalizer queue */
+  uint64_t live_external; /* of `old_external`: what the last full collection left */
+  uint64_t estimated;     /* of `live_external`: charged on a guess, so it earns no budget */
+  bool drained;           /* some thread is emptying the queue; if not, that counts as live */
+
+  uint64_t waste;  /* not in `held`: pages that the heap holds but has no use for */
+  uint64_t marked; /* by the full collection that is under way, less what was queued */
+  bool in_eden, in_full;
 } np_pacer_load;
 
 typedef struct {
   np_pacer_settings settings;
-  uint64_t live;          /* as the last full collection found it */
+  uint64_t live;    /* cells, as the last full collection found them */
+  uint64_t largest; /* the largest object since the last full collection began */
+  uint64_t ceiling; /* when live data shrinks, this follows only as fast as `held` does */
+  uint64_t threads; /* that have been allocating */
+
   uint64_t just_promoted; /* by the last eden: known to be live, until the next one ends */
   uint64_t promotion;     /* a moving average, for each eden */
   uint64_t runway;        /* how far the heap grew while the last full collection marked */
@@ -28,39 +63,49 @@ typedef struct {
   unsigned futile_edens; /* in a row, in which nearly everything survived */
   bool growing;          /* the last full collection found nearly all of the growth still live */
   uint64_t snapshot_charged, full_snapshot_charged;
-
-  bool in_eden, in_full;
-  uint64_t eden_young; /* what the eden under way condemned */
-  uint64_t full_old, full_young, full_allowance;
+  uint64_t eden_young;          /* what the eden under way condemned */
+  uint64_t full_old, full_held; /* at the last full collection's snapshot */
 } np_pacer;
 
 typedef enum { NP_NOTHING_DUE, NP_EDEN_DUE, NP_FULL_DUE } np_due;
+
+/* Each is worse than those before it. */
+typedef enum {
+  NP_SOLVENT,
+  NP_BEHIND,     /* pay by marking, if there is marking to do */
+  NP_LATE,       /* or else by waiting; either takes at most a share of the thread's time */
+  NP_OVERDUE,    /* pay in full */
+  NP_AT_CEILING, /* take nothing */
+} np_standing;
 
 typedef struct {
   np_due due; /* once the cycle under way allows: only an eden can start during a full collection */
   const char *cause;
   uint64_t headroom; /* may be charged before it is worth asking again */
-  uint64_t lag;      /* how far allocation has outrun collection */
-  bool full_lags;    /* rather than an eden */
-  /* For each 32 KiB that it allocates, a mutator should spend this long marking. If there is
-   * nothing to mark, it should wait that time out only if `urgent`. */
-  uint64_t effort_ns;
-  uint64_t longest_ns; /* for one allocation, however large */
-  bool urgent;
+  np_standing standing;
+  uint64_t price_ns; /* for each 32 KiB that is allocated */
+  bool full_lags;    /* so its marking is the one to help with, rather than an eden's */
 } np_verdict;
 
 np_pacer np_pacer_new(np_pacer_settings settings);
-uint64_t np_pacer_eden_budget(const np_pacer *pacer, uint64_t old);
-uint64_t np_pacer_full_budget(const np_pacer *pacer, uint64_t old);
+uint64_t np_pacer_budget(const np_pacer *pacer, const np_pacer_load *load);
+uint64_t np_pacer_eden_budget(const np_pacer *pacer, const np_pacer_load *load);
 /* False while nearly everything survives them, which would only be marked twice. */
 bool np_pacer_uses_edens(const np_pacer *pacer);
-np_verdict np_pacer_judge(const np_pacer *pacer, np_pacer_load load);
 
-/* At a cycle's snapshot, and once it is swept. `survived` is the part of what it condemned. */
-void np_pacer_begin(np_pacer *pacer, bool full, np_pacer_load load);
-void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, np_pacer_load load);
+/* For a thread that wants `bytes` more than are held, or 0 if that is under a block. */
+np_verdict np_pacer_judge(np_pacer *pacer, const np_pacer_load *load, uint64_t bytes);
+/* An object of that size is live. With `beside_the_rest`, it was so when the last full collection
+ * began, and therefore adds to what that one found. */
+void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest);
+
+/* At a cycle's snapshot, when `threads` had allocated since the last. */
+void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer_load *load);
+/* Once it is swept. `survived` is of the cells that it condemned; for a full collection, without
+ * those that only the finalizer queue keeps. */
+void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, const np_pacer_load *load);
 
 /* How much free memory the program will surely need before the next full collection ends. */
-uint64_t np_pacer_pool_size(const np_pacer *pacer, np_pacer_load load);
+uint64_t np_pacer_pool_size(const np_pacer *pacer, const np_pacer_load *load);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "collector/barrier.h"
 #include "collector/condemn.h"
-#include "sweeper/reclaimer.h"
+#include "runtime/heap/roster.h"
 
 enum { END_BUDGET = 2048 }; /* bytes of marking */
 
@@ -40,15 +40,13 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   np_mark_queue *queue = &collector->queues[cycle->plan.scope];
 
   flush_logs(heap); /* what a full collection logged must not keep young garbage alive */
-  for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
-    np_mutator_close_runs(mutator, &cycle->young);
-  np_list_splice(heap->space.blocks, &cycle->young, &heap->world.orphaned_young);
+  cycle->allocating_threads = np_roster_close_runs(heap, &cycle->young);
   if (cycle->plan.scope == NP_FULL)
     np_handles_recall(stopped);
   cycle->charged_bytes = NP_GET(heap->counters.charged_bytes);
   cycle->external_added_bytes = NP_GET(heap->counters.external_added_bytes);
   cycle->watched = np_finalizers_take(stopped, &collector->finalizers, cycle->plan.scope);
-  NP_SET(collector->overdue_doomed, NP_GET(heap->reclaimer->doomed_queued));
+  cycle->queued_bytes = NP_GET(collector->finalizers.queued_bytes);
   if (np_plan_reduces(cycle->plan)) {
     heap->world.stirred = false;
     np_changes_reset(stopped, &collector->changes);

@@ -1,157 +1,224 @@
 #include "collector/payment.h"
 
 #include "collector/collector.h"
-#include "collector/ledger.h"
 #include "collector/schedule.h"
+#include "runtime/heap/holdouts.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
-#include "runtime/os/report.h"
 #include "sweeper/reclaimer.h"
 
-#define TOLERATED_UNPOOLED (16 * NP_MIB)
-#define RETIREMENT_WAIT (200 * NP_MICROSECOND) /* for each block */
+#define LEAST_PAYMENT (30 * NP_MICROSECOND) /* less would not be worth starting a marker for */
+#define LONGEST_PAYMENT (250 * NP_MICROSECOND)
+#define LONGEST_OVERDUE_PAYMENT (8 * NP_MILLISECOND)
+/* Between looks at what wakes nobody: destructors, the finalizer queue, and marking. */
+#define TICK NP_MILLISECOND
+#define NOTABLE_SIZE NP_MIB
 
-enum { MOST_RETIREMENT_WAITS = 4, ASSIST_SLICE = 8 * 1024 };
+enum {
+  ASSIST_SLICE = 8 * 1024,
+  PAID_PERCENT = 60, /* of the time that a thread has run, until it is overdue */
+  WAITERS_PER_TICK = 8
+};
 
-/* Marks until the deadline, or until a pause is wanted. False if it ran out of work. */
-static bool assist(neap_mutator *mutator, np_mark_queue *queue, uint64_t deadline_ns) {
+/* One call of np_pay. */
+typedef struct {
+  neap_mutator *mutator;
+  uint64_t bytes;
+  uint64_t awaited_full; /* the first to begin after the request; 0 once that has been used */
+  np_verdict verdict;
+  const char *creditor;
+  uint64_t deadline_ns; /* of the wait under way, or NP_NEVER at the ceiling */
+  bool waived;
+} bill;
+
+/* Takes the collector's lock, and leaves it. Starts what is due. */
+static void draw_up(bill *owed) {
+  neap_heap *heap = owed->mutator->heap;
+  np_collector *collector = heap->collector;
+  np_ledger *ledger = &collector->ledger;
+  np_lock(&collector->lock);
+  if (owed->bytes >= NOTABLE_SIZE) {
+    bool measured = ledger->fulls_ended >= owed->awaited_full && owed->awaited_full != 0;
+    if (!owed->creditor)
+      owed->awaited_full = ledger->fulls_begun + 1;
+    np_pacer_note_object(&ledger->pacer, owed->bytes, measured);
+    owed->awaited_full = measured ? 0 : owed->awaited_full;
+  }
+  np_verdict *verdict = &owed->verdict;
+  *verdict = np_ledger_judge_for(owed->mutator, owed->bytes, &owed->creditor);
+  const neap_mutator *admitted = NP_GET(collector->admitted);
+  if (admitted && admitted != owed->mutator) {
+    verdict->standing = NP_AT_CEILING;
+    owed->creditor = "heap limit";
+  } else if (verdict->standing == NP_AT_CEILING && verdict->due != NP_NOTHING_DUE && owed->bytes &&
+             collector->turn == collector->next_turn) {
+    /* The collector does not know of this object, so by itself it may see nothing due. */
+    np_plan_request(collector->wanted, np_plan_for(verdict->due == NP_FULL_DUE ? NP_FULL : NP_EDEN,
+                                                   NP_GIVE_SURPLUS, verdict->cause));
+  }
+  if (verdict->due != NP_NOTHING_DUE || !collector->thread.started)
+    np_summon(heap);
+  else
+    np_unlock(&collector->lock);
+}
+
+static np_mark_queue *lagging_queue(const bill *owed) {
+  return &owed->mutator->heap->collector->queues[owed->verdict.full_lags ? NP_FULL : NP_EDEN];
+}
+
+/* Marks until the deadline, or until a pause is wanted. False if it ran out of work. More
+ * assistants than processors would only be descheduled with work in their hands. */
+static bool assist(const bill *owed, uint64_t deadline_ns) {
+  neap_mutator *mutator = owed->mutator;
+  neap_heap *heap = mutator->heap;
+  _Atomic unsigned *assistants = &heap->collector->assistants;
   np_marker marker;
-  if (!np_marker_join(&marker, queue, true))
-    return false;
-  uint64_t start_ns = np_now();
-  bool more;
-  do {
-    np_step(NP_STEP_MARK_SLICE);
-    more = np_marker_work(&marker, ASSIST_SLICE);
-  } while (more && neap_run_bound(mutator) != 0 && np_now() < deadline_ns);
-  np_marker_leave(&marker);
-  np_emit_stall(mutator->heap, NEAP_EVENT_ASSIST, "", start_ns);
+  bool more = NP_ADD(*assistants, 1) < NP_GET(heap->allowance.processors) &&
+              np_marker_join(&marker, lagging_queue(owed), true);
+  if (more) {
+    uint64_t start_ns = np_now();
+    do {
+      np_step(NP_STEP_MARK_SLICE);
+      more = np_marker_work(&marker, ASSIST_SLICE);
+    } while (more && neap_run_bound(mutator) != 0 && np_now() < deadline_ns);
+    np_marker_leave(&marker);
+    np_emit_stall(heap, NEAP_EVENT_ASSIST, "", start_ns);
+  }
+  NP_SUB(*assistants, 1);
   return more;
 }
 
-typedef struct {
-  neap_heap *heap;
-  uint64_t until; /* a deadline, or a number of blocks */
-} waiting;
+static bool has_marking_to_share(const bill *owed) {
+  const np_mark_queue *queue = lagging_queue(owed);
+  return np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope)) && NP_GET(queue->grey) &&
+         NP_GET(queue->heap->collector->assistants) < NP_GET(queue->heap->allowance.processors);
+}
 
-static void *wait_for_collector(void *context) {
-  const waiting *wait = context;
-  np_collector *collector = wait->heap->collector;
-  np_lock(&collector->lock);
-  while (np_ledger_judge(wait->heap).urgent &&
-         np_wait(&collector->progress, &collector->lock, wait->until))
-    continue;
-  np_unlock(&collector->lock);
+/* Sleeps until the deadline, until the thread's standing improves, or until it can help. */
+static void *wait_blocked(void *context) {
+  bill *owed = context;
+  neap_heap *heap = owed->mutator->heap;
+  np_collector *collector = heap->collector;
+  np_standing standing = owed->verdict.standing;
+  const char *creditor = owed->creditor;
+  uint64_t tick_ns = TICK * (1 + NP_ADD(collector->waiters, 1) / WAITERS_PER_TICK);
+  for (;;) {
+    uint64_t turn = NP_GET(collector->cycles_ended);
+    draw_up(owed);
+    owed->waived = np_holdouts_at_fault(heap);
+    uint64_t now_ns = np_now();
+    if (owed->waived || owed->verdict.standing < standing || now_ns >= owed->deadline_ns ||
+        has_marking_to_share(owed))
+      break;
+    np_lock(&collector->lock);
+    if (turn == NP_GET(collector->cycles_ended))
+      np_wait(&collector->progress, &collector->lock, np_min(owed->deadline_ns, now_ns + tick_ns));
+    np_unlock(&collector->lock);
+  }
+  NP_SUB(collector->waiters, 1);
+  owed->creditor = creditor;
   return NULL;
 }
 
 /* With a processor to itself, a mutator that slept would lose it to the collector, and might not
  * get it back for a whole time slice. */
-static void wait_awake(neap_mutator *mutator, const np_mark_queue *queue, uint64_t deadline_ns) {
-  const np_collector *collector = mutator->heap->collector;
-  while (
-      NP_GET(collector->look_at) != 0 && neap_run_bound(mutator) != 0 &&
-      !(np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope)) && NP_GET(queue->grey)) &&
-      np_now() < deadline_ns)
+static void wait_awake(const bill *owed) {
+  const np_collector *collector = owed->mutator->heap->collector;
+  uint64_t turn = NP_GET(collector->cycles_ended);
+  while (NP_GET(collector->cycles_ended) == turn && neap_run_bound(owed->mutator) != 0 &&
+         !has_marking_to_share(owed) && np_now() < owed->deadline_ns)
     np_yield();
 }
 
-static void slow_down(neap_mutator *mutator, const np_verdict *verdict, uint64_t bytes) {
-  neap_heap *heap = mutator->heap;
-  np_mark_queue *queue = &heap->collector->queues[verdict->full_lags ? NP_FULL : NP_EDEN];
-  uint64_t blocks = np_min(np_divide_up(bytes, NP_BLOCK_SIZE), NP_GIB / NP_BLOCK_SIZE);
-  uint64_t deadline_ns = np_now() + np_min(verdict->effort_ns * blocks, verdict->longest_ns);
-  if (assist(mutator, queue, deadline_ns) || !verdict->urgent)
-    return;
-  /* Waiting does not help against a thread that keeps the world from stopping. */
-  if (NP_GET(heap->world.obstructed)) {
-    np_world_complain(heap);
+static void wait_until(bill *owed, uint64_t deadline_ns) {
+  neap_heap *heap = owed->mutator->heap;
+  owed->waived = np_holdouts_at_fault(heap);
+  if (owed->waived) {
+    np_holdouts_complain(heap);
     return;
   }
   uint64_t start_ns = np_now();
-  if (NP_GET(heap->world.has_spare_processor) && verdict->longest_ns != NP_NEVER && bytes <= NP_MIB)
-    wait_awake(mutator, queue, deadline_ns);
+  owed->deadline_ns = deadline_ns;
+  if (NP_GET(heap->world.has_spare_processor) && deadline_ns <= start_ns + LONGEST_PAYMENT)
+    wait_awake(owed);
   else
-    np_world_blocking(mutator, wait_for_collector, &(waiting){heap, deadline_ns});
-  np_emit_stall(heap, NEAP_EVENT_STALL, "collector behind", start_ns);
+    np_world_blocking(owed->mutator, wait_blocked, owed);
+  np_emit_stall(heap, NEAP_EVENT_STALL, owed->creditor, start_ns);
 }
 
-void np_pace(neap_mutator *mutator, uint64_t bytes) {
+/* Below the ceiling. A thread earns time to pay with by running, and that is its `allowance_ns`. So
+ * however its debt moves, most of any stretch of time is left to it until it is overdue. */
+static void pay_price(bill *owed, uint64_t bytes) {
+  neap_mutator *mutator = owed->mutator;
+  np_instalments *plan = &mutator->instalments;
+  uint64_t start_ns = np_now();
+  uint64_t price_ns =
+      owed->verdict.price_ns * np_min(bytes / NP_KIB, NP_MIB) / (NP_BLOCK_SIZE / NP_KIB);
+  int64_t earned_ns = (int64_t)(np_min(start_ns - plan->last_ns, NP_SECOND) * PAID_PERCENT / 100);
+  plan->allowance_ns += earned_ns;
+  if (plan->allowance_ns > (int64_t)LONGEST_PAYMENT)
+    plan->allowance_ns = (int64_t)LONGEST_PAYMENT;
+  plan->last_ns = start_ns;
+  plan->owed_ns = np_min(plan->owed_ns + price_ns, LONGEST_PAYMENT);
+  bool overdue = owed->verdict.standing == NP_OVERDUE;
+  uint64_t due_ns =
+      overdue ? np_min(price_ns, LONGEST_OVERDUE_PAYMENT)
+              : np_min(plan->owed_ns, plan->allowance_ns > 0 ? (uint64_t)plan->allowance_ns : 0);
+  if (due_ns < LEAST_PAYMENT)
+    return;
+  if (!assist(owed, start_ns + due_ns) && owed->verdict.standing >= NP_LATE)
+    wait_until(owed, start_ns + due_ns);
+  plan->owed_ns = 0;
+  plan->last_ns = np_now();
+  plan->allowance_ns -= (int64_t)np_min(plan->last_ns - start_ns, LONGEST_OVERDUE_PAYMENT / 2);
+}
+
+void np_pay(neap_mutator *mutator, uint64_t bytes) {
   neap_heap *heap = mutator->heap;
   np_collector *collector = heap->collector;
   if (heap->options.continuous && !heap->options.concurrent)
     np_request(heap, np_plan_for(NP_EDEN, NP_GIVE_SURPLUS, "continuous"));
-  uint64_t charged = NP_GET(heap->counters.charged_bytes);
-  if (charged < NP_GET(collector->look_at))
+  uint64_t unpaid = mutator->unpaid_bytes + bytes;
+  mutator->unpaid_bytes = 0;
+  if (NP_GET(heap->counters.charged_bytes) + bytes < NP_GET(collector->look_at) &&
+      !NP_GET(collector->admitted) && bytes < NOTABLE_SIZE)
     return;
   np_note_read_section(heap);
-  np_lock(&collector->lock);
-  np_verdict verdict = np_ledger_judge(heap);
-  NP_SET(collector->look_at, charged + verdict.headroom);
-  if (verdict.due != NP_NOTHING_DUE || !collector->thread.started)
-    np_summon(heap);
-  else
-    np_unlock(&collector->lock);
-
+  bill owed = {.mutator = mutator, .bytes = bytes};
+  draw_up(&owed);
   if (mutator->defer_depth > 0) {
-    mutator->owed_bytes += verdict.lag > 0 ? bytes : 0;
+    mutator->unpaid_bytes = owed.verdict.standing == NP_SOLVENT ? 0 : unpaid;
     return;
   }
-  uint64_t pauses = NP_GET(heap->world.pauses_ended);
-  np_safepoint(mutator);
-  /* After a pause the verdict may be out of date. */
-  if (verdict.lag > 0 && (verdict.urgent || pauses == NP_GET(heap->world.pauses_ended)))
-    slow_down(mutator, &verdict, bytes);
+  for (;;) {
+    uint64_t ended = NP_GET(collector->cycles_ended);
+    np_safepoint(mutator);
+    if (ended != NP_GET(collector->cycles_ended))
+      draw_up(&owed);
+    if (owed.verdict.standing != NP_AT_CEILING)
+      break;
+    if (!assist(&owed, np_now() + LONGEST_PAYMENT))
+      wait_until(&owed, NP_NEVER);
+    if (owed.waived)
+      return;
+    draw_up(&owed);
+    unpaid = 0; /* it has paid enough */
+  }
+  if (owed.verdict.standing != NP_SOLVENT && heap->options.concurrent)
+    pay_price(&owed, unpaid);
 }
 
-static void *wait_for_destructors(void *context) {
-  const waiting *wait = context;
-  np_reclaimer *reclaimer = wait->heap->reclaimer;
-  np_worker_await(&reclaimer->destroyer, &reclaimer->doomed_done, wait->until);
-  return NULL;
-}
-
-void np_pace_destructors(neap_mutator *mutator, uint64_t bytes) {
+void np_charge_external(neap_mutator *mutator, uint64_t bytes) {
   neap_heap *heap = mutator->heap;
-  uint64_t done = NP_GET(heap->reclaimer->doomed_done);
-  uint64_t overdue = NP_GET(heap->collector->overdue_doomed);
-  if (done >= overdue)
-    return;
-  if (mutator->defer_depth > 0) {
-    mutator->owed_bytes += bytes;
-    return;
+  NP_ADD(heap->counters.external_added_bytes, bytes);
+  NP_ADD(heap->counters.charged_bytes, bytes);
+  if (bytes >= NOTABLE_SIZE) {
+    np_lock(&heap->collector->lock);
+    np_pacer_note_object(&heap->collector->ledger.pacer, bytes, false);
+    np_unlock(&heap->collector->lock);
   }
-  uint64_t start_ns = np_now();
-  uint64_t share = 2 * np_divide_up(bytes, NP_BLOCK_SIZE);
-  np_world_blocking(mutator, wait_for_destructors, &(waiting){heap, np_min(done + share, overdue)});
-  np_emit_stall(heap, NEAP_EVENT_STALL, "destructors behind", start_ns);
-}
-
-static void *wait_for_retirement(void *context) {
-  const waiting *wait = context;
-  np_reclaimer *reclaimer = wait->heap->reclaimer;
-  np_worker_await_until(&reclaimer->releaser, &reclaimer->batches_pooled,
-                        NP_GET(reclaimer->batches_queued), wait->until);
-  return NULL;
-}
-
-/* The wait has an end, because a reader or the kernel may hold the sweeper up for any time. */
-void np_pace_retirement(neap_mutator *mutator, uint64_t bytes) {
-  neap_heap *heap = mutator->heap;
-  uint64_t unpooled = NP_GET(heap->reclaimer->unpooled_bytes);
-  /* An ordinary full collection retires about half as much as is live. */
-  if (unpooled <= TOLERATED_UNPOOLED || unpooled <= NP_GET(heap->counters.live_bytes) ||
-      NP_GET(heap->counters.pooled_bytes) >= bytes)
-    return;
-  if (mutator->defer_depth > 0) {
-    /* Not added, because np_pace may have charged the same bytes. */
-    mutator->owed_bytes = np_max(mutator->owed_bytes, bytes);
-    return;
-  }
-  uint64_t start_ns = np_now();
-  uint64_t waits = np_min(np_divide_up(bytes, NP_BLOCK_SIZE), MOST_RETIREMENT_WAITS);
-  np_world_blocking(mutator, wait_for_retirement,
-                    &(waiting){heap, start_ns + waits * RETIREMENT_WAIT});
-  np_emit_stall(heap, NEAP_EVENT_STALL, "sweeper behind", start_ns);
+  mutator->unpaid_bytes += bytes;
+  if (np_payment_is_due(mutator))
+    np_world_arm(mutator);
 }

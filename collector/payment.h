@@ -1,18 +1,26 @@
-/* Connects the pacer to a heap, and slows down the mutators that it finds ahead. */
+/* How a mutator pays for what it allocates while the heap is in debt (see pacer.h): by marking, or
+ * if there is nothing to mark, by waiting.
+ *
+ * Nothing here has a deadline that lets memory grow. A thread stops waiting only if a real holdout
+ * or deferral keeps the world from stopping, because that thread may in turn be waiting for this
+ * one. */
 #ifndef NP_COLLECTOR_PAYMENT_H
 #define NP_COLLECTOR_PAYMENT_H
 
-#include "collector/cycle.h"
-#include "collector/pacer.h"
+#include "runtime/heap/heap.h"
 
-/* A safepoint, for a mutator that has just been charged `bytes`: starts a cycle if one is due, and
- * marks or waits a little if collection is behind. Inside a deferral the bytes are owed instead. */
-void np_pace(neap_mutator *mutator, uint64_t bytes);
-/* A safepoint, for one that is adding `bytes` that destructors will have to free: waits for at
- * least as much of their work, if they are more than a cycle behind. */
-void np_pace_destructors(neap_mutator *mutator, uint64_t bytes);
-/* A safepoint, for one that is about to take `bytes`: if the pool lacks them while much is still
- * retiring, gives the sweeper a moment, so that its delays do not turn into new pages. */
-void np_pace_retirement(neap_mutator *mutator, uint64_t bytes);
+/* A safepoint. Starts a cycle if one is due, and pays for all that the mutator has been charged,
+ * and for `bytes` that it is about to be. Inside a deferral the payment is left for the next poll.
+ */
+void np_pay(neap_mutator *mutator, uint64_t bytes);
+
+/* Charges memory outside the heap, which the caller has added to its own counter. No safepoint: the
+ * next poll pays. */
+void np_charge_external(neap_mutator *mutator, uint64_t bytes);
+
+/* Small amounts are paid in batches, like cells. */
+static inline bool np_payment_is_due(const neap_mutator *mutator) {
+  return mutator->unpaid_bytes >= NP_BLOCK_SIZE;
+}
 
 #endif

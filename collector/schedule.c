@@ -3,6 +3,7 @@
 #include "collector/collector.h"
 #include "collector/idle.h"
 #include "collector/ledger.h"
+#include "runtime/heap/holdouts.h"
 #include "runtime/os/clock.h"
 #include "sweeper/reclaimer.h"
 #include "sweeper/retire.h"
@@ -68,6 +69,7 @@ static void conclude(np_cycle *cycle) {
     for (np_give_back level = 0; np_plan_covers(cycle->plan, scope, level); level++)
       collector->finished[scope][level] = np_max(collector->finished[scope][level], cycle->ticket);
   np_idle_note_cycle(cycle);
+  NP_ADD(collector->cycles_ended, 1);
   np_unlock(&collector->lock);
   np_wake_all(&collector->progress);
 }
@@ -131,8 +133,8 @@ static void serve_nested_eden(np_cycle *full) {
 static void run_on_this_thread(np_cycle *cycle) {
   np_cycle_step(cycle);
   if (cycle->heap->no_barriers)
-    np_cycle_count_pause(
-        cycle, np_world_pause(cycle->heap, &(np_pause){"collection", run_stopped, NULL, cycle}));
+    np_cycle_count_pause(cycle, np_world_pause(cycle->heap, &(np_pause){"collection", run_stopped,
+                                                                        NULL, cycle, false}));
   while (np_cycle_phase(cycle) != NP_PHASE_RETIRE) {
     np_cycle_step(cycle);
     if (cycle->plan.scope == NP_FULL && np_cycle_phase(cycle) == NP_PHASE_MARK)
@@ -157,8 +159,8 @@ void np_summon(neap_heap *heap) {
   np_unlock(&collector->lock);
   if (launch) {
     np_cycle_step(&collector->cycle);
-    np_world_post(heap,
-                  &(np_pause){"collection", run_stopped, conclude_stopped, &collector->cycle});
+    np_world_post(
+        heap, &(np_pause){"collection", run_stopped, conclude_stopped, &collector->cycle, false});
   }
 }
 
@@ -185,7 +187,7 @@ static void wait_for_progress(neap_heap *heap) {
   if (np_wait(&collector->progress, &collector->lock, np_now() + NP_SECOND))
     return;
   np_unlock(&collector->lock);
-  np_world_complain(heap);
+  np_holdouts_complain(heap);
   np_lock(&collector->lock);
 }
 

@@ -113,7 +113,7 @@ static void lock_and_unclaim(neap_heap *heap, size_t first, size_t count, availa
 
 bool np_pool_init(neap_heap *heap, np_pool *pool) {
   np_mutex_init(&pool->lock);
-  pool->refused_from = SIZE_MAX;
+  pool->trim_below = SIZE_MAX;
   if (!open_run(&heap->space, 0, 1))
     return false;
   heap->space.taken_blocks[0] = 1;
@@ -123,18 +123,32 @@ bool np_pool_init(neap_heap *heap, np_pool *pool) {
   return true;
 }
 
-/* How many more blocks may be used. */
+uint64_t np_pool_room(const neap_heap *heap) {
+  return np_excess(np_heap_limit(heap), np_held_pages(&heap->counters));
+}
+
 static size_t room_of(const neap_heap *heap) {
-  return np_excess(np_heap_limit(heap) / NP_BLOCK_SIZE, heap->reclaimer->pool.used);
+  return np_pool_room(heap) / NP_BLOCK_SIZE;
+}
+
+static size_t used_blocks(const neap_heap *heap) {
+  return NP_GET(heap->counters.used_bytes) / NP_BLOCK_SIZE;
 }
 
 static bool has_room_for(const neap_heap *heap, size_t count) {
   return heap->reclaimer->pool.pooled + count <= room_of(heap);
 }
 
+/* Whether that many blocks can get new pages without passing the limit or the ceiling. */
+static bool may_grow_by(const neap_heap *heap, size_t count) {
+  return has_room_for(heap, count) &&
+         NP_GET(heap->counters.committed_bytes) + count * NP_BLOCK_SIZE <=
+             NP_GET(heap->reclaimer->pool.ceiling_bytes);
+}
+
 /* How many blocks to have pooled for a heap that is growing. */
-static size_t look_ahead(const np_pool *pool) {
-  return np_min(np_max(pool->used / USED_PER_AHEAD, HUGE_PAGE), MOST_AHEAD);
+static size_t look_ahead(const neap_heap *heap) {
+  return np_min(np_max(used_blocks(heap) / USED_PER_AHEAD, HUGE_PAGE), MOST_AHEAD);
 }
 
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores) {
@@ -143,7 +157,8 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
   np_lock(&pool->lock);
   if (count <= room_of(heap)) {
     /* A type with few objects touches one page of a vacant block, but would pin all of another. */
-    bool fresh = (count == 1 ? !busy : count >= TOO_LONG_TO_ZERO) && has_room_for(heap, count);
+    bool fresh = count == 1 ? !busy && has_room_for(heap, 1)
+                            : count >= TOO_LONG_TO_ZERO && may_grow_by(heap, count);
     if (fresh || pool->pooled >= count)
       first = find_run(heap, fresh ? VACANT : POOLED, count);
     if (!first)
@@ -152,29 +167,27 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
       first = find_run(heap, POOLED, count);
   }
   if (first) {
-    NP_ADD(heap->counters.committed_bytes, (count - claim(heap, first, count)) * NP_BLOCK_SIZE);
-    pool->used += count;
-    bool runs_low = busy && !pool->wants_prefault && pool->pooled < look_ahead(pool) &&
-                    pool->used >= HUGE_PAGE && heap->options.concurrent &&
-                    !heap->options.memory_saver && has_room_for(heap, HUGE_PAGE);
+    size_t pooled = claim(heap, first, count);
+    NP_ADD(heap->counters.committed_bytes, (count - pooled) * NP_BLOCK_SIZE);
+    NP_ADD(heap->counters.used_bytes, count * NP_BLOCK_SIZE);
+    bool grew = pooled < count;
+    bool runs_low = busy && !pool->wants_prefault && pool->pooled < look_ahead(heap) &&
+                    used_blocks(heap) >= HUGE_PAGE && heap->options.concurrent &&
+                    !heap->options.memory_saver && may_grow_by(heap, HUGE_PAGE);
     pool->wants_prefault |= runs_low;
-    *chores = runs_low || !has_room_for(heap, 0);
+    /* New pages beside a pool that was no use to this object make some of that pool surplus. */
+    bool displaces = grew && count > 1 && pool->pooled > 0 && !may_grow_by(heap, 0);
+    if (displaces)
+      pool->keep = np_excess(np_min(pool->keep, pool->pooled), count - pooled);
+    *chores = runs_low || displaces || !has_room_for(heap, 0);
   }
   np_unlock(&pool->lock);
   return (np_block_index)first;
 }
 
 void np_pool_give(neap_heap *heap, np_block_index first, size_t count) {
-  heap->reclaimer->pool.used -= count;
+  NP_SUB(heap->counters.used_bytes, count * NP_BLOCK_SIZE);
   unclaim(heap, first, count, POOLED);
-}
-
-uint64_t np_pool_used_bytes(neap_heap *heap) {
-  np_pool *pool = &heap->reclaimer->pool;
-  np_lock(&pool->lock);
-  uint64_t bytes = pool->used * NP_BLOCK_SIZE;
-  np_unlock(&pool->lock);
-  return bytes;
 }
 
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes) {
@@ -195,8 +208,8 @@ static size_t find_vacant_huge_page(const np_space *space, size_t from) {
 bool np_pool_prefault(neap_heap *heap) {
   np_pool *pool = &heap->reclaimer->pool;
   np_lock(&pool->lock);
-  size_t first = pool->wants_prefault && pool->pooled < look_ahead(pool) + HUGE_PAGE / 2 &&
-                         has_room_for(heap, HUGE_PAGE)
+  size_t first = pool->wants_prefault && pool->pooled < look_ahead(heap) + HUGE_PAGE / 2 &&
+                         may_grow_by(heap, HUGE_PAGE)
                      ? find_vacant_huge_page(&heap->space, pool->lowest_free)
                      : 0;
   if (first && !open_run(&heap->space, first, HUGE_PAGE))
@@ -204,7 +217,7 @@ bool np_pool_prefault(neap_heap *heap) {
   pool->wants_prefault = first != 0;
   if (first) {
     claim(heap, first, HUGE_PAGE);
-    pool->keep = np_max(pool->keep, look_ahead(pool) + (size_t)2 * HUGE_PAGE);
+    pool->keep = np_max(pool->keep, look_ahead(heap) + (size_t)2 * HUGE_PAGE);
   }
   np_unlock(&pool->lock);
   if (!first)
@@ -261,7 +274,7 @@ static void release_claimed(neap_heap *heap, size_t first, size_t end) {
   }
   if (end == first)
     return;
-  heap->reclaimer->pool.refused_from = end - 1;
+  heap->reclaimer->pool.trim_below = end - 1;
   lock_and_unclaim(heap, first, end - first, POOLED);
 }
 
@@ -271,13 +284,15 @@ bool np_pool_trim(neap_heap *heap, bool all) {
   np_lock(&pool->lock);
   size_t surplus = np_excess(pool->pooled, all ? 0 : np_min(pool->keep, room_of(heap)));
   size_t end =
-      surplus ? end_of_pooled(space, np_min(NP_GET(heap->high_water), pool->refused_from)) : 0;
+      surplus ? end_of_pooled(space, np_min(NP_GET(heap->high_water), pool->trim_below)) : 0;
   size_t first = end;
   while (first > 0 && end - first < np_min(surplus, LONGEST_RELEASE) &&
          np_bit_test(space->resident_blocks, first - 1))
     first--;
   claim(heap, first, end - first);
   np_unlock(&pool->lock);
+  if (all)
+    pool->trim_below = first;
   release_claimed(heap, first, end);
   return end > 0;
 }

@@ -11,12 +11,14 @@
  * that open address space, a few MiB at a time. */
 typedef struct {
   np_mutex lock;
-  size_t used; /* by directories, or still being retired */
   size_t pooled;
   size_t keep;                       /* how many pooled blocks are worth having */
   size_t lowest_free, lowest_pooled; /* there is none below */
   bool wants_prefault;               /* busy directories are about to run out of pooled blocks */
-  size_t refused_from; /* the releaser's: the kernel would not take a block here, so look below */
+  size_t
+      trim_below; /* the releaser's: blocks from here on are locked, or a drain has passed them */
+  /* A hint from the ledger. Past this the heap takes no new pages while pooled ones would do. */
+  _Atomic uint64_t ceiling_bytes;
 } np_pool;
 
 /* False, with errno set, if the kernel refuses the first side tables. */
@@ -27,15 +29,16 @@ bool np_pool_init(neap_heap *heap, np_pool *pool);
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores);
 /* With the lock held: takes back blocks whose grace period has passed. */
 void np_pool_give(neap_heap *heap, np_block_index first, size_t count);
-/* What counts against the limit. */
-uint64_t np_pool_used_bytes(neap_heap *heap);
+/* Bytes that may still be taken before the limit. */
+uint64_t np_pool_room(const neap_heap *heap);
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes);
 
 /* ---- The releaser's steps. Each is false if it had nothing to do ---- */
 
 /* Faults in a huge page of blocks, so that no mutator has to. */
 bool np_pool_prefault(neap_heap *heap);
-/* Releases a run of the pooled blocks that are not worth keeping; with `all`, none is. */
+/* Releases a run of the pooled blocks that are not worth keeping; with `all`, none is, and
+ * each call goes on below the last, so that a drain ends even while blocks are being pooled. */
 bool np_pool_trim(neap_heap *heap, bool all);
 /* Releases the side tables of the next vacant run from `cursor` on, closes its address space if it
  * is long, and moves the cursor past it. */

@@ -66,9 +66,16 @@ static void await_counted_lookups(np_readers *readers) {
   }
 }
 
+bool np_has_lookups(neap_heap *heap) {
+  np_readers *readers = &heap->reclaimer->readers;
+  bool any = has_lookups(readers, 0) || has_lookups(readers, 1);
+  np_tsan_acquire(readers);
+  return any;
+}
+
 void np_grace_period(neap_heap *heap) {
   np_readers *readers = &heap->reclaimer->readers;
-  if (has_lookups(readers, 0) || has_lookups(readers, 1)) {
+  if (np_has_lookups(heap)) {
     np_note_read_section(heap);
     if (np_rcu_may_wait_for_us() || !heap->options.rcu_fork_hooks) {
       await_counted_lookups(readers);

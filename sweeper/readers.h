@@ -39,8 +39,10 @@ bool np_pins_will_go(const neap_heap *heap);
 /* Returns whether the caller is known to be in one of the host's read sections. */
 bool np_note_read_section(const neap_heap *heap);
 
-/* ---- For the releaser ---- */
+/* ---- For whoever pools blocks, one thread at a time ---- */
 
+/* If not, a grace period has passed for every block that was hidden before the call. */
+bool np_has_lookups(neap_heap *heap);
 /* Returns once every lookup that might have found a block before this call has ended. */
 void np_grace_period(neap_heap *heap);
 /* After a grace period. */

@@ -17,12 +17,15 @@ typedef struct np_reclaimer {
 
   np_worker releaser;
   np_block_list retiring;          /* unlinked, and waiting for a grace period */
-  _Atomic uint64_t unpooled_bytes; /* those, and the ones that the releaser is working on */
-  np_release_order order;          /* all that has been asked since the releaser last looked */
+  _Atomic uint64_t unpooled_bytes; /* of those that had to be left to the releaser */
+  bool pooling; /* a thread has taken blocks from `retiring`. The next list is that thread's */
+  np_block_list pinned;   /* past their grace period, but a reader has them */
+  np_release_order order; /* all that has been asked since the releaser last looked */
   /* Calls of np_retire: made (under the lock), pooled, and followed by all the release due. */
   _Atomic uint64_t batches_queued, batches_pooled, batches_released;
   _Atomic uint64_t batches_unpinned; /* released, with no block set aside for a reader */
-  np_block_list pinned; /* the releaser's: past their grace period, but a reader has them */
+  uint64_t batches_ordered;          /* the releaser's: it has taken the orders of this many */
+  uint64_t released_at_table_pass;   /* the releaser's: released_bytes when one last began */
   np_block_index sparse_cursor, table_cursor; /* the releaser's; 0 between passes */
   uint64_t cold_before;                       /* the releaser's: for the pass of sparse_cursor */
   bool draining;                              /* the releaser's: it is emptying the pool */

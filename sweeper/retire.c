@@ -2,30 +2,14 @@
 
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
+#include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 #include "sweeper/reclaimer.h"
 #include "sweeper/sparse.h"
 
-enum { BLOCKS_PER_LOCKING = 64, SECONDS_TO_DEADLOCK = 5 };
+#define LEAST_SHRINKING (32 * NP_MIB)
 
-void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order) {
-  np_reclaimer *reclaimer = heap->reclaimer;
-  np_block *blocks = heap->space.blocks;
-  np_step(NP_STEP_UNPUBLISH);
-  for (np_block_index index = unlinked->first; index; index = blocks[index].next)
-    for (size_t i = 0; i < np_block_span(&blocks[index]); i++)
-      NP_SET(blocks[index + i].directory, NULL);
-  NP_ADD(heap->counters.retired_blocks, unlinked->blocks);
-  NP_ADD(reclaimer->unpooled_bytes, unlinked->blocks * NP_BLOCK_SIZE);
-  np_pool_set_keep(heap, order.give_back == NP_GIVE_EVERYTHING ? 0 : order.keep_bytes);
-  np_lock(&reclaimer->lock);
-  np_list_splice(blocks, &reclaimer->retiring, unlinked);
-  reclaimer->order.give_back = (np_give_back)np_max(reclaimer->order.give_back, order.give_back);
-  reclaimer->order.cold_before = np_max(reclaimer->order.cold_before, order.cold_before);
-  NP_ADD(reclaimer->batches_queued, 1);
-  np_unlock(&reclaimer->lock);
-  np_worker_poke(&reclaimer->releaser);
-}
+enum { BLOCKS_PER_LOCKING = 64, SECONDS_TO_DEADLOCK = 5 };
 
 /* Leaves alone the counts that are zero already, which the collector reads for any block. */
 static void reset_descriptors(neap_heap *heap, np_block_index first, size_t count) {
@@ -63,44 +47,95 @@ static void pool_blocks(neap_heap *heap, np_block_list *list) {
   }
 }
 
-/* Returns how many batches have now been pooled. */
-static uint64_t pool_retiring_blocks(neap_heap *heap) {
+/* Pools what has been retired, unless another thread is at it. Without `may_wait` it also gives up
+ * if the grace period is not over at once. */
+static void pool_retiring_blocks(neap_heap *heap, bool may_wait) {
   np_reclaimer *reclaimer = heap->reclaimer;
   np_block_list list = {0};
   np_lock(&reclaimer->lock);
-  np_list_splice(heap->space.blocks, &list, &reclaimer->retiring);
   uint64_t batches = NP_GET(reclaimer->batches_queued);
-  np_release_order order = reclaimer->order;
-  reclaimer->order = (np_release_order){0};
-  np_unlock(&reclaimer->lock);
-
-  reclaimer->draining = order.give_back == NP_GIVE_EVERYTHING;
-  if (reclaimer->draining)
-    reclaimer->table_cursor = 1;
-  if (reclaimer->draining || order.cold_before) /* what was locked may be free to go by now */
-    reclaimer->pool.refused_from = SIZE_MAX;
-  /* An ordinary pass never restarts one that is under way, which might then never end. */
-  if (reclaimer->draining || (order.cold_before && !reclaimer->sparse_cursor)) {
-    reclaimer->sparse_cursor = 1;
-    reclaimer->cold_before = reclaimer->draining ? UINT64_MAX : order.cold_before;
+  bool refrains = reclaimer->pooling || (!may_wait && np_has_lookups(heap));
+  if (refrains || may_wait)
+    NP_SET(reclaimer->unpooled_bytes,
+           np_max(NP_GET(reclaimer->unpooled_bytes), reclaimer->retiring.blocks * NP_BLOCK_SIZE));
+  if (!refrains) {
+    reclaimer->pooling = true;
+    np_list_splice(heap->space.blocks, &list, &reclaimer->retiring);
   }
-  if (reclaimer->draining)
-    np_allowance_read(heap);
+  np_unlock(&reclaimer->lock);
+  if (refrains)
+    return;
+
   np_block_list pinned = reclaimer->pinned;
   reclaimer->pinned = (np_block_list){0};
   pool_blocks(heap, &pinned);
   if (list.first) {
     np_step(NP_STEP_GRACE_PERIOD);
     uint64_t start_ns = np_now();
-    uint64_t bytes = list.blocks * NP_BLOCK_SIZE;
-    if (!np_fault(NP_FAULT_NO_GRACE_PERIOD))
+    if (may_wait && !np_fault(NP_FAULT_NO_GRACE_PERIOD))
       np_grace_period(heap);
-    np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, bytes);
+    np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, list.blocks * NP_BLOCK_SIZE);
     pool_blocks(heap, &list);
-    NP_SUB(reclaimer->unpooled_bytes, bytes);
   }
+  np_lock(&reclaimer->lock);
+  reclaimer->pooling = false;
+  NP_SET(reclaimer->unpooled_bytes, reclaimer->retiring.blocks * NP_BLOCK_SIZE);
   atomic_store(&reclaimer->batches_pooled, batches);
-  return batches;
+  np_unlock(&reclaimer->lock);
+}
+
+void np_retire(neap_heap *heap, np_block_list *unlinked, np_release_order order) {
+  np_reclaimer *reclaimer = heap->reclaimer;
+  np_block *blocks = heap->space.blocks;
+  np_step(NP_STEP_UNPUBLISH);
+  for (np_block_index index = unlinked->first; index; index = blocks[index].next)
+    for (size_t i = 0; i < np_block_span(&blocks[index]); i++)
+      NP_SET(blocks[index + i].directory, NULL);
+  NP_ADD(heap->counters.retired_blocks, unlinked->blocks);
+  np_pool_set_keep(heap, order.give_back == NP_GIVE_EVERYTHING ? 0 : order.keep_bytes);
+  np_lock(&reclaimer->lock);
+  np_list_splice(blocks, &reclaimer->retiring, unlinked);
+  reclaimer->order.give_back = (np_give_back)np_max(reclaimer->order.give_back, order.give_back);
+  reclaimer->order.cold_before = np_max(reclaimer->order.cold_before, order.cold_before);
+  NP_ADD(reclaimer->batches_queued, 1);
+  np_unlock(&reclaimer->lock);
+  pool_retiring_blocks(heap, false);
+  np_worker_poke(&reclaimer->releaser);
+}
+
+/* Starts the passes that cycles have ordered, if their blocks are pooled. If they are not, whoever
+ * is retiring them will poke the releaser. Returns whether no block was left pinned. */
+static bool take_orders(neap_heap *heap) {
+  np_reclaimer *reclaimer = heap->reclaimer;
+  np_lock(&reclaimer->lock);
+  bool ready = !reclaimer->pooling && !reclaimer->retiring.first;
+  bool unpinned = ready && !reclaimer->pinned.first;
+  np_release_order order = {0};
+  if (ready) {
+    order = reclaimer->order;
+    reclaimer->order = (np_release_order){0};
+    reclaimer->batches_ordered = NP_GET(reclaimer->batches_queued);
+  }
+  np_unlock(&reclaimer->lock);
+
+  reclaimer->draining = order.give_back == NP_GIVE_EVERYTHING;
+  if (reclaimer->draining || order.cold_before) /* what was locked may be free to go by now */
+    reclaimer->pool.trim_below = SIZE_MAX;
+  /* An ordinary pass never restarts one that is under way, which might then never end. */
+  bool short_of_memory = order.give_back > NP_GIVE_SURPLUS;
+  if (short_of_memory || (order.cold_before && !reclaimer->sparse_cursor)) {
+    reclaimer->sparse_cursor = 1;
+    reclaimer->cold_before = short_of_memory ? UINT64_MAX : order.cold_before;
+  }
+  /* Side tables go once the heap has shrunk by half. */
+  uint64_t released = NP_GET(heap->counters.released_bytes);
+  bool shrunk = released - reclaimer->released_at_table_pass >=
+                np_max(LEAST_SHRINKING, NP_GET(heap->counters.committed_bytes));
+  if (reclaimer->draining || shrunk) {
+    reclaimer->table_cursor = 1;
+    reclaimer->released_at_table_pass = released;
+  }
+  return unpinned;
 }
 
 static bool cursor_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_index *),
@@ -112,23 +147,27 @@ static bool cursor_step(neap_heap *heap, bool (*step)(neap_heap *, np_block_inde
 
 bool np_releaser_step(neap_heap *heap) {
   np_reclaimer *reclaimer = heap->reclaimer;
-  /* Later cycles may have asked for a pool again. Their blocks wait, so that the draining ends. */
   if (reclaimer->draining) {
     reclaimer->draining = np_pool_trim(heap, true);
+    if (!reclaimer->draining)
+      reclaimer->pool.trim_below = SIZE_MAX;
     return true;
   }
-  uint64_t batches = pool_retiring_blocks(heap);
-  if (reclaimer->draining)
+  pool_retiring_blocks(heap, true);
+  bool unpinned = take_orders(heap);
+  if (reclaimer->draining) {
+    np_allowance_read(heap);
     return true;
-  np_allowance_review(heap, np_pool_used_bytes(heap));
+  }
+  np_allowance_review(heap);
   bool prefaulted = np_pool_prefault(heap);
   bool releasing = np_pool_trim(heap, false) ||
                    cursor_step(heap, np_sparse_trim, &reclaimer->sparse_cursor) ||
                    cursor_step(heap, np_pool_trim_tables, &reclaimer->table_cursor);
   if (!releasing)
-    atomic_store(&reclaimer->batches_released, batches);
-  if (!releasing && !reclaimer->pinned.first)
-    atomic_store(&reclaimer->batches_unpinned, batches);
+    atomic_store(&reclaimer->batches_released, reclaimer->batches_ordered);
+  if (!releasing && unpinned)
+    atomic_store(&reclaimer->batches_unpinned, reclaimer->batches_ordered);
   return prefaulted || releasing;
 }
 

@@ -4,7 +4,11 @@
  * its descriptor's `directory`, inside an RCU read section. So that pointer is cleared, a grace
  * period passes, and only then is the rest of the descriptor reset and the block pooled, from where
  * it may be retyped or released. Without the wait, a reader that had loaded the pointer would go on
- * to read another type's sizes, or pages that are being dropped. See also readers.h. */
+ * to read another type's sizes, or pages that are being dropped. See also readers.h.
+ *
+ * As a rule no reader is looking a block up, so the grace period is over at once and the collector
+ * pools the blocks itself. Reuse then never waits behind madvise. Otherwise the releaser does it.
+ */
 #ifndef NP_SWEEPER_RETIRE_H
 #define NP_SWEEPER_RETIRE_H
 

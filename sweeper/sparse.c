@@ -74,11 +74,12 @@ static void release_pages(neap_heap *heap, const sparse_block *sparse) {
   for (size_t first = 0, end; first < pages; first = end + 1) {
     for (end = first; end < pages && np_bit_test(sparse->pages, end);)
       end++;
-    if (end > first &&
-        np_release(heap, start + first * NP_BLOCK_PAGE, (end - first) * NP_BLOCK_PAGE))
-      for (size_t page = first; page < end; page++)
-        head[page / NP_PAGES_PER_BLOCK].released_pages |=
-            (uint8_t)np_bit(page % NP_PAGES_PER_BLOCK);
+    size_t bytes = (end - first) * NP_BLOCK_PAGE;
+    if (bytes == 0 || !np_release(heap, start + first * NP_BLOCK_PAGE, bytes))
+      continue;
+    NP_ADD(heap->counters.trimmed_bytes, bytes);
+    for (size_t page = first; page < end; page++)
+      head[page / NP_PAGES_PER_BLOCK].released_pages |= (uint8_t)np_bit(page % NP_PAGES_PER_BLOCK);
   }
 }
 

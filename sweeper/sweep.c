@@ -2,6 +2,7 @@
 
 #include "runtime/heap/heap.h"
 #include "runtime/heap/probes.h"
+#include "runtime/os/memory.h"
 #include "sweeper/bury.h"
 #include "sweeper/destructors.h"
 
@@ -55,10 +56,17 @@ uint64_t np_sweep(neap_heap *heap, np_scope scope) {
   const uint8_t *condemned = heap->space.condemned[scope];
   np_block_index end = NP_GET(heap->high_water);
   uint64_t dead_bytes = 0;
+  uint64_t counted_bytes = 0;
   for (np_block_index index = 0;
        (index = np_next_block_with(condemned, NP_CONDEMNED, index + 1, end));) {
     np_step(NP_STEP_SWEEP);
     dead_bytes += sweep_block(heap, scope, index);
+    if (dead_bytes - counted_bytes >=
+        NP_MIB) { /* threads in debt can go on before a long sweep ends */
+      NP_ADD(heap->counters.freed_bytes, dead_bytes - counted_bytes);
+      counted_bytes = dead_bytes;
+    }
   }
+  NP_ADD(heap->counters.freed_bytes, dead_bytes - counted_bytes);
   return dead_bytes;
 }

@@ -10,10 +10,13 @@
 #define HOUR 3600.0
 #define MARKED_PER_SECOND (500 * MB)
 #define CYCLE_OVERHEAD (0.1 * MB) /* as bytes of marking */
-#define STEP (256.0 * KIB)
+#define BLOCK (32.0 * KIB)
+#define LEAST_STEP (8 * BLOCK)
+#define MOST_PAID 1.5 /* times a thread's own work, until it is overdue */
+#define TICK 0.001
 
 typedef struct {
-  double rate;     /* bytes a second, when nothing slows the program down */
+  double rate;     /* bytes a second for all threads, when nothing slows them down */
   double survival; /* the share of new bytes that outlives an eden */
   double live;     /* past this much, each survivor replaces older data */
 } behaviour;
@@ -24,33 +27,58 @@ typedef struct {
 } cycle;
 
 typedef struct {
+  /* Given. */
   np_pacer pacer;
-  double now, charged, young, young_live, old, live, marked;
+  double limit, threads;
+  double collector_share;      /* of a processor */
+  double destroyed_per_second; /* dead bytes are backlog until then */
+
+  double now, charged, young, young_live, old, live, marked, backlog;
   cycle eden, full;
+
   /* Results. */
-  double peak, work, slowed, longest_effort;
+  double peak, work, slowed, stopped, least_share;
   size_t edens, fulls;
 } model;
 
+#define assert_below(value, bound)                                                                 \
+  ((value) <= (bound) ? (void)0 : report_excess(#value, value, bound, __LINE__))
+
+static void report_excess(const char *what, double value, double bound, int line) {
+  print_error("%s is %g, which is over %g\n", what, value, bound);
+  _fail(__FILE__, line);
+}
+
 static model model_with(np_pacer_settings settings) {
-  settings.limit = settings.limit ? settings.limit : 1024 * GIB;
-  return (model){.pacer = np_pacer_new(settings)};
+  return (model){.pacer = np_pacer_new(settings),
+                 .limit = 1e12,
+                 .threads = 1,
+                 .collector_share = 1,
+                 .destroyed_per_second = INFINITY};
 }
 
 static model default_model(void) {
   return model_with((np_pacer_settings){.generational = true});
 }
 
-static np_pacer_load load_of(const model *heap) {
-  return (np_pacer_load){(uint64_t)heap->charged, (uint64_t)heap->old, (uint64_t)heap->marked};
+static double held_by(const model *heap) {
+  return heap->old + heap->young + heap->eden.young + heap->full.young + heap->backlog;
 }
 
-static double size_of(const model *heap) {
-  return heap->old + heap->young + heap->eden.young + heap->full.young;
+static np_pacer_load load_of(const model *heap) {
+  return (np_pacer_load){.limit = (uint64_t)heap->limit,
+                         .charged = (uint64_t)heap->charged,
+                         .held = (uint64_t)held_by(heap),
+                         .old = (uint64_t)heap->old,
+                         .backlog = (uint64_t)heap->backlog,
+                         .marked = (uint64_t)heap->marked,
+                         .in_eden = heap->eden.running,
+                         .in_full = heap->full.running};
 }
 
 static void begin(model *heap, bool full) {
-  np_pacer_begin(&heap->pacer, full, load_of(heap));
+  np_pacer_load load = load_of(heap);
+  np_pacer_begin(&heap->pacer, full, (uint64_t)heap->threads, &load);
   double survivors = full ? heap->live : fmin(heap->young_live, heap->live);
   double dead = (full ? heap->old : 0) + heap->young - survivors;
   *(full ? &heap->full : &heap->eden) =
@@ -58,6 +86,17 @@ static void begin(model *heap, bool full) {
   heap->work += survivors + CYCLE_OVERHEAD;
   heap->young = heap->young_live = 0;
   heap->marked = full ? 0 : heap->marked;
+}
+
+static void end(model *heap, bool full) {
+  cycle *current = full ? &heap->full : &heap->eden;
+  cycle ended = *current;
+  *current = (cycle){0};
+  heap->old = fmax(heap->old + ended.young - ended.dead, 0);
+  heap->backlog += isinf(heap->destroyed_per_second) ? 0 : ended.dead;
+  np_pacer_load load = load_of(heap);
+  np_pacer_end(&heap->pacer, full, (uint64_t)ended.survivors, &load);
+  ++*(full ? &heap->fulls : &heap->edens);
 }
 
 /* An eden goes first, even in the middle of a full collection. */
@@ -68,44 +107,59 @@ static void mark_for(model *heap, double seconds) {
     cycle *current = full ? &heap->full : &heap->eden;
     double done = fmin(budget, current->work_left);
     budget -= done;
-    heap->marked += full ? done : 0;
+    heap->marked = fmin(heap->marked + (full ? done : 0), heap->full.survivors);
     current->work_left -= done;
-    if (current->work_left > 0)
-      return;
-    heap->old = fmax(heap->old + current->young - current->dead, 0);
-    np_pacer_end(&heap->pacer, full, (uint64_t)current->survivors, load_of(heap));
-    ++*(full ? &heap->fulls : &heap->edens);
-    *current = (cycle){0};
+    if (current->work_left <= 0)
+      end(heap, full);
   }
 }
 
-static void step(model *heap, behaviour program) {
-  heap->charged += STEP;
-  heap->young += STEP;
-  heap->young_live += STEP * program.survival;
-  heap->live = fmin(heap->live + STEP * program.survival, program.live);
-  heap->peak = fmax(heap->peak, size_of(heap));
+/* Mutators that are paying mark beside the collector. */
+static void pass_time(model *heap, double running, double paying) {
+  heap->now += running + paying;
+  heap->slowed += paying;
+  heap->backlog = fmax(heap->backlog - (running + paying) * heap->destroyed_per_second, 0);
+  mark_for(heap, (running + paying) * heap->collector_share + paying);
+}
 
-  np_verdict verdict = np_pacer_judge(&heap->pacer, load_of(heap));
+/* At worst every thread takes a block on the strength of one verdict. They pay side by side. */
+static void step(model *heap, behaviour program) {
+  np_pacer_load load = load_of(heap);
+  np_verdict verdict = np_pacer_judge(&heap->pacer, &load, 0);
   if (verdict.due == NP_FULL_DUE)
     assert_false(heap->full.running);
   if (verdict.due != NP_NOTHING_DUE && !heap->eden.running)
     begin(heap, verdict.due == NP_FULL_DUE);
-  double effort = (double)verdict.effort_ns / 1e9;
-  double slowed = effort * STEP / (32 * KIB);
-  heap->longest_effort = fmax(heap->longest_effort, effort);
-  heap->slowed += slowed;
-  heap->now += STEP / program.rate + slowed;
-  mark_for(heap, STEP / program.rate + 2 * slowed); /* an assist marks beside the collector */
+  if (verdict.standing == NP_AT_CEILING) {
+    assert_true(heap->eden.running || heap->full.running || heap->backlog > 0); /* or it hangs */
+    heap->stopped += TICK;
+    pass_time(heap, 0, TICK);
+    return;
+  }
+
+  double bytes = fmax(LEAST_STEP, heap->threads * BLOCK);
+  heap->charged += bytes;
+  heap->young += bytes;
+  heap->young_live += bytes * program.survival;
+  heap->live = fmin(heap->live + bytes * program.survival, program.live);
+  heap->peak = fmax(heap->peak, held_by(heap));
+
+  double running = bytes / program.rate;
+  double paying = (double)verdict.price_ns / 1e9 * bytes / BLOCK / heap->threads;
+  if (verdict.standing != NP_OVERDUE)
+    paying = fmin(paying, MOST_PAID * running);
+  heap->least_share = fmin(heap->least_share, running / (running + paying));
+  pass_time(heap, running, paying);
 }
 
 static void run_for(model *heap, behaviour program, double seconds) {
-  for (double end = heap->now + seconds; heap->now < end;)
+  for (double until = heap->now + seconds; heap->now < until;)
     step(heap, program);
 }
 
 static void forget_results(model *heap) {
-  heap->peak = heap->work = heap->slowed = 0;
+  heap->peak = heap->work = heap->slowed = heap->stopped = 0;
+  heap->least_share = 1;
   heap->edens = heap->fulls = 0;
 }
 
@@ -118,16 +172,9 @@ static void warm_up(model *heap, behaviour program) {
   forget_results(heap);
 }
 
-#define assert_below(value, bound)                                                                 \
-  ((value) <= (bound) ? (void)0 : report_excess(#value, value, bound, __LINE__))
-
-static void report_excess(const char *what, double value, double bound, int line) {
-  print_error("%s is %g, which is over %g\n", what, value, bound);
-  _fail(__FILE__, line);
-}
-
-static double promised_peak(double live) {
-  return 1.6 * live + 24 * MB;
+/* The promise for RSS, less what it leaves for side tables and the rest of the process. */
+static double promised_peak(const model *heap, double live) {
+  return 1.5 * live + 17 * MB + heap->threads * 160 * KIB;
 }
 
 static void a_steady_load_costs_the_same_at_any_size(void **state) {
@@ -140,7 +187,7 @@ static void a_steady_load_costs_the_same_at_any_size(void **state) {
     warm_up(&heap, program);
     run_for(&heap, program, HOUR);
     smallest_work = i == 0 ? heap.work : smallest_work;
-    assert_below(heap.peak, promised_peak(sizes[i]));
+    assert_below(heap.peak, promised_peak(&heap, sizes[i]));
     assert_below(heap.work, 1.5 * smallest_work);
     assert_below(heap.slowed, 0.01 * HOUR);
     assert_at_least(heap.edens, 10 * heap.fulls);
@@ -154,7 +201,7 @@ static void data_that_all_gets_old_still_stays_near_the_live_size(void **state) 
     model heap = model_with((np_pacer_settings){.generational = generational});
     warm_up(&heap, program);
     run_for(&heap, program, HOUR);
-    assert_below(heap.peak, promised_peak(program.live));
+    assert_below(heap.peak, promised_peak(&heap, program.live));
     assert_below(heap.slowed, 0.01 * HOUR);
   }
 }
@@ -191,12 +238,12 @@ static void the_heap_follows_steps_in_live_data(void **state) {
       run_for(&heap, program, HOUR);
       forget_results(&heap);
       run_for(&heap, program, 60);
-      assert_below(heap.peak, promised_peak(steps[j]));
+      assert_below(heap.peak, promised_peak(&heap, steps[j]));
     }
   }
 }
 
-static void bursts_that_outrun_the_marker_are_slowed_thinly(void **state) {
+static void bursts_that_outrun_the_marker_are_slowed_and_never_stopped(void **state) {
   (void)state;
   behaviour calm = {2 * MB, 0.02, 300 * MB};
   model heap = default_model();
@@ -205,9 +252,19 @@ static void bursts_that_outrun_the_marker_are_slowed_thinly(void **state) {
     run_for(&heap, (behaviour){4000 * MB, 0.5, calm.live}, 2);
     run_for(&heap, calm, 58);
   }
-  assert_below(heap.peak, 2 * calm.live);
+  assert_below(heap.peak, promised_peak(&heap, calm.live));
   assert_true(heap.slowed > 0);
-  assert_below(heap.longest_effort, 0.002);
+  assert_below(heap.stopped, 0);
+}
+
+static void a_program_that_needs_some_help_keeps_half_of_every_moment(void **state) {
+  (void)state;
+  behaviour program = {250 * MB, 1, 400 * MB};
+  model heap = default_model();
+  warm_up(&heap, program);
+  run_for(&heap, program, 600);
+  assert_true(heap.slowed > 6);
+  assert_below(0.5, heap.least_share);
 }
 
 static double uniform(uint64_t *random) {
@@ -227,16 +284,38 @@ static void jitter_neither_bloats_the_heap_nor_wastes_work(void **state) {
       run_for(&heap, (behaviour){rate, survival, (180 + 20 * uniform(&random)) * MB},
               uniform(&random));
     }
-    assert_below(heap.peak, 2 * 200 * MB);
+    assert_below(heap.peak, promised_peak(&heap, 200 * MB));
     assert_below(heap.work, 2 * (heap.charged - start));
     assert_below(heap.slowed, 0.05 * HOUR);
   }
 }
 
-static model settled_under(np_pacer_settings settings) {
+/* Any number of threads, a collector that may get no time at all, and destructors of any speed. */
+static void the_bound_holds_and_every_wait_ends_whatever_falls_behind(void **state) {
+  (void)state;
+  for (uint64_t seed = 1; seed <= 200; seed++) {
+    uint64_t random = seed;
+    model heap = model_with((np_pacer_settings){.generational = seed % 4 != 0});
+    double live = MB * pow(1000, uniform(&random));
+    heap.threads = floor(pow(5000, uniform(&random)));
+    for (size_t phase = 0; phase < 20; phase++) {
+      heap.collector_share = random_below(&random, 2) ? 0 : 1 / heap.threads;
+      heap.destroyed_per_second = 20 * MB * pow(1000, uniform(&random));
+      behaviour program = {10 * MB * pow(5000, uniform(&random)), pow(uniform(&random), 2), live};
+      for (double goal = heap.charged + live + 50 * MB; heap.charged < goal;) {
+        step(&heap, program);
+        assert_below(heap.now, 10 * HOUR);
+      }
+    }
+    assert_below(heap.peak, promised_peak(&heap, live));
+  }
+}
+
+static model settled_under(np_pacer_settings settings, double limit) {
   behaviour program = {50 * MB, 0.1, 200 * MB};
   settings.generational = true;
   model heap = model_with(settings);
+  heap.limit = limit;
   warm_up(&heap, program);
   run_for(&heap, program, 600);
   return heap;
@@ -244,79 +323,68 @@ static model settled_under(np_pacer_settings settings) {
 
 static void each_setting_trades_work_for_size(void **state) {
   (void)state;
-  model usual = settled_under((np_pacer_settings){0});
-  model loose = settled_under((np_pacer_settings){.growth_percent = 200});
-  model saving = settled_under((np_pacer_settings){.memory_saver = true});
-  model limited = settled_under((np_pacer_settings){.limit = 240 * MIB});
+  model usual = settled_under((np_pacer_settings){0}, 1e12);
+  model loose = settled_under((np_pacer_settings){.growth_percent = 200}, 1e12);
+  model saving = settled_under((np_pacer_settings){.memory_saver = true}, 1e12);
+  model limited = settled_under((np_pacer_settings){0}, 240 * MB);
   assert_true(loose.peak > usual.peak && loose.work < usual.work);
   assert_true(saving.peak < usual.peak && saving.work > usual.work);
   assert_below(loose.peak, 3.2 * 200 * MB);
   assert_below(limited.peak, 240 * MB);
-  assert_at_most(np_pacer_pool_size(&limited.pacer, load_of(&limited)), 40 * MIB);
+  np_pacer_load load = load_of(&limited);
+  assert_at_most(np_pacer_pool_size(&limited.pacer, &load), 40 * MIB);
 }
 
-static np_pacer pacer_after_full(uint64_t live) {
-  np_pacer pacer = default_model().pacer;
-  np_pacer_begin(&pacer, true, (np_pacer_load){.charged = live});
-  np_pacer_end(&pacer, true, live, (np_pacer_load){.charged = live, .old = live});
-  return pacer;
+static model after_full(double live, double threads) {
+  model heap = default_model();
+  heap.threads = threads;
+  heap.charged = heap.young = heap.live = live;
+  begin(&heap, true);
+  end(&heap, true);
+  return heap;
 }
 
-static void budgets_have_a_floor_and_grow_with_old_data(void **state) {
+static double eden_budget(const model *heap) {
+  np_pacer_load load = load_of(heap);
+  return (double)np_pacer_eden_budget(&heap->pacer, &load);
+}
+
+static np_verdict verdict_after(model *heap, double bytes, double survival) {
+  heap->charged += bytes;
+  heap->young += bytes;
+  heap->young_live += bytes * survival;
+  heap->live += bytes * survival;
+  np_pacer_load load = load_of(heap);
+  return np_pacer_judge(&heap->pacer, &load, 0);
+}
+
+static void the_eden_grows_with_old_data_and_with_threads(void **state) {
   (void)state;
-  np_pacer empty = pacer_after_full(0);
-  np_pacer large = pacer_after_full(100 * GIB);
-  assert_at_least(np_pacer_full_budget(&empty, 0), MIB);
-  assert_in_range(np_pacer_full_budget(&large, 100 * GIB), 49 * GIB, 50 * GIB);
-  uint64_t eden = np_pacer_eden_budget(&large, 100 * GIB);
-  assert_at_least(eden, 10 * np_pacer_eden_budget(&empty, 0));
+  model empty = after_full(0, 1);
+  model crowded = after_full(0, 500);
+  model large = after_full(100e3 * MB, 1);
+  assert_below(MB, eden_budget(&empty));
+  assert_below(500 * BLOCK, eden_budget(&crowded));
+  assert_below(10 * eden_budget(&empty), eden_budget(&large));
 
-  /* Eden's own bytes do not widen its budget, and lag grows with them. */
-  np_pacer_load load = {.charged = 100 * GIB + eden - 1, .old = 100 * GIB};
-  assert_int_equal(np_pacer_judge(&large, load).due, NP_NOTHING_DUE);
-  assert_int_equal(np_pacer_judge(&large, load).headroom, 1);
-  load.charged++;
-  assert_int_equal(np_pacer_judge(&large, load).due, NP_EDEN_DUE);
-  assert_int_equal(np_pacer_judge(&large, load).lag, 0);
-  load.charged += 10 * eden;
-  assert_in_range(np_pacer_judge(&large, load).lag, 9 * eden, 10 * eden);
-}
-
-static np_due due_after_eden(np_pacer *pacer, np_pacer_load *load, uint64_t promoted) {
-  load->charged += 2 * promoted;
-  np_pacer_begin(pacer, false, *load);
-  load->old += promoted;
-  np_pacer_end(pacer, false, promoted, *load);
-  load->charged += np_pacer_eden_budget(pacer, load->old);
-  return np_pacer_judge(pacer, *load).due;
+  np_verdict verdict = verdict_after(&large, eden_budget(&large) - 1, 0);
+  assert_int_equal(verdict.due, NP_NOTHING_DUE);
+  assert_int_equal(verdict.headroom, 1);
+  verdict = verdict_after(&large, 1, 0);
+  assert_int_equal(verdict.due, NP_EDEN_DUE);
+  assert_int_equal(verdict.standing, NP_SOLVENT);
 }
 
 static void promoted_bytes_count_only_from_the_next_eden_on(void **state) {
   (void)state;
-  np_pacer pacer = pacer_after_full(100 * MIB);
-  np_pacer_load load = {.charged = 100 * MIB, .old = 100 * MIB};
-  assert_int_equal(due_after_eden(&pacer, &load, 80 * MIB), NP_EDEN_DUE);
-  assert_int_equal(due_after_eden(&pacer, &load, 0), NP_FULL_DUE);
-}
-
-/* A full collection measures external memory before its destructors have freed any. */
-static void memory_freed_after_the_measurement_does_not_widen_the_budget(void **state) {
-  (void)state;
-  np_pacer pacer = pacer_after_full(GIB);
-  np_pacer_load load = {.charged = GIB, .old = 4 * MIB};
-  due_after_eden(&pacer, &load, 4 * MIB);
-  due_after_eden(&pacer, &load, 200 * MIB);
-  assert_int_equal(due_after_eden(&pacer, &load, 0), NP_FULL_DUE);
-}
-
-static void a_late_eden_does_not_hide_a_full_that_is_far_behind(void **state) {
-  (void)state;
-  np_pacer pacer = pacer_after_full(100 * MIB);
-  np_pacer_begin(&pacer, true, (np_pacer_load){.charged = 100 * MIB, .old = 100 * MIB});
-  np_verdict verdict =
-      np_pacer_judge(&pacer, (np_pacer_load){.charged = 111 * MIB, .old = 200 * MIB});
-  assert_true(verdict.full_lags);
-  assert_int_equal(verdict.longest_ns, NP_NEVER);
+  model heap = after_full(100 * MB, 1);
+  verdict_after(&heap, 48 * MB, 1);
+  begin(&heap, false);
+  end(&heap, false);
+  assert_int_equal(verdict_after(&heap, eden_budget(&heap), 0).due, NP_EDEN_DUE);
+  begin(&heap, false);
+  end(&heap, false);
+  assert_int_equal(verdict_after(&heap, eden_budget(&heap), 0).due, NP_FULL_DUE);
 }
 
 int main(int argc, char **argv) {
@@ -325,13 +393,13 @@ int main(int argc, char **argv) {
       cmocka_unit_test(data_that_all_gets_old_still_stays_near_the_live_size),
       cmocka_unit_test(keeping_everything_takes_linear_work_and_few_edens),
       cmocka_unit_test(the_heap_follows_steps_in_live_data),
-      cmocka_unit_test(bursts_that_outrun_the_marker_are_slowed_thinly),
+      cmocka_unit_test(bursts_that_outrun_the_marker_are_slowed_and_never_stopped),
+      cmocka_unit_test(a_program_that_needs_some_help_keeps_half_of_every_moment),
       cmocka_unit_test(jitter_neither_bloats_the_heap_nor_wastes_work),
+      cmocka_unit_test(the_bound_holds_and_every_wait_ends_whatever_falls_behind),
       cmocka_unit_test(each_setting_trades_work_for_size),
-      cmocka_unit_test(budgets_have_a_floor_and_grow_with_old_data),
+      cmocka_unit_test(the_eden_grows_with_old_data_and_with_threads),
       cmocka_unit_test(promoted_bytes_count_only_from_the_next_eden_on),
-      cmocka_unit_test(memory_freed_after_the_measurement_does_not_widen_the_budget),
-      cmocka_unit_test(a_late_eden_does_not_hide_a_full_that_is_far_behind),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -300,7 +300,7 @@ int np_graph_record(np_graph *graph) {
   if (result == 0) {
     list_keyed_values(&walk);
     np_world_pause(heap, &(np_pause){"snapshot", heap->no_barriers ? record_stopped : copy_roots,
-                                     NULL, &walk});
+                                     NULL, &walk, false});
     if (!heap->no_barriers)
       record_everything(&walk);
     np_buffer_drain(&walk.records, graph->scratch);

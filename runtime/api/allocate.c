@@ -62,11 +62,11 @@ static np_block_index take_block(neap_mutator *mutator, np_directory *directory,
   neap_heap *heap = mutator->heap;
   bool busy;
   bool chores = false;
-  np_block_index index = np_directory_take(heap, directory, UINT64_MAX, &busy);
+  np_block_index index = np_directory_take(heap, directory, np_pool_room(heap), &busy);
   if (!index)
     index = take_from_pool(heap, directory, cell_size, busy, &chores);
   if (!index)
-    index = np_directory_take_any(heap, directory, UINT64_MAX);
+    index = np_directory_take_any(heap, directory, np_pool_room(heap));
   if (!index)
     return 0;
   np_list_push(heap->space.blocks, &mutator->young, index);
@@ -121,7 +121,7 @@ static void *take_large(void *context) {
   char *object = np_block_start(&heap->space, index);
   np_asan_unpoison(object, cell_size);
   if (!wanted->directory->type->no_zeroing)
-    np_zero_cells(&heap->space, np_block_offset(index), cell_size);
+    np_zero_cells(wanted->mutator, np_block_offset(index), cell_size);
   return object;
 }
 

@@ -4,12 +4,12 @@
 #include "runtime/heap/objects.h"
 #include "sweeper/reclaimer.h"
 
-static void release_native_stack(void *object, void *data) {
-  (void)data;
+static void release_native_stack(void *object, void *heap) {
   const np_stack_object *stack = object;
   if (stack->release)
     stack->release((void *)(uintptr_t)stack->native.low,
                    (size_t)(stack->native.high - stack->native.low));
+  NP_SUB(((neap_heap *)heap)->counters.stack_bytes, stack->charged_bytes);
 }
 
 static const struct {
@@ -33,7 +33,9 @@ static const neap_type *builtin_type(neap_heap *heap, np_builtin_type which) {
   const neap_type *type = atomic_load_explicit(&heap->types.builtin[which], memory_order_acquire);
   if (type || (builtins[which].info.destroy && !np_reclaimer_expect_destructors(heap, NULL)))
     return type;
-  type = np_type_add(heap, &builtins[which].info, builtins[which].kind, NULL);
+  neap_type_info info = builtins[which].info;
+  info.data = heap;
+  type = np_type_add(heap, &info, builtins[which].kind, NULL);
   if (type)
     atomic_store_explicit(&heap->types.builtin[which], type, memory_order_release);
   return type;

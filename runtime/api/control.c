@@ -55,28 +55,11 @@ int neap_idle(neap_mutator *mutator) {
   return (int)(intptr_t)np_capture(mutator, 0, 0, 0, 0, idle_body);
 }
 
-static void *external_add_body(const np_call *call) {
-  neap_mutator *mutator = np_begin_call(call, "neap_external_add");
-  np_poll(mutator);
-  uint64_t bytes = mutator->unpaced_external_bytes;
-  if (bytes < NP_BLOCK_SIZE)
-    return NULL;
-  mutator->unpaced_external_bytes = 0;
-  np_pace(mutator, bytes);
-  np_pace_destructors(mutator, bytes);
-  return NULL;
-}
-
 void neap_external_add(neap_mutator *mutator, size_t bytes) {
-  np_counters *counters = &mutator->heap->counters;
   np_require_running(mutator, "neap_external_add");
-  NP_ADD(counters->external_bytes, bytes);
-  NP_ADD(counters->external_added_bytes, bytes);
-  NP_ADD(counters->charged_bytes, bytes);
-  /* Small amounts are paced in batches, like cells. */
-  mutator->unpaced_external_bytes += bytes;
-  if (mutator->unpaced_external_bytes >= NP_BLOCK_SIZE || neap_run_bound(mutator) == 0)
-    np_capture(mutator, 0, 0, 0, 0, external_add_body);
+  NP_ADD(mutator->heap->counters.external_bytes, bytes);
+  np_charge_external(mutator, bytes);
+  neap_safepoint(mutator);
 }
 
 void neap_external_remove(neap_heap *heap, size_t bytes) {

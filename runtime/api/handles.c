@@ -55,14 +55,9 @@ void *neap_finalizer_next(neap_mutator *mutator) {
   np_require_running(mutator, "neap_finalizer_next");
   np_finalizers *finalizers = &mutator->heap->collector->finalizers;
   void *object = NULL;
-  for (bool more = true; more && !object;) { /* a NULL that was added must not look like the end */
-    np_lock(&finalizers->lock);
-    neap_handle *handle = np_handle_pop(&finalizers->queue);
-    more = finalizers->queue.count > 0;
-    if (handle && !more)
-      np_beacon_set(finalizers->beacon, false);
-    np_unlock(&finalizers->lock);
-    object = handle ? neap_handle_get(handle) : NULL;
+  /* A NULL that was added must not look like the end. */
+  for (neap_handle *handle; !object && (handle = np_finalizers_dequeue(finalizers, mutator));) {
+    object = neap_handle_get(handle);
     neap_handle_free(mutator, handle);
   }
   return object;

@@ -16,7 +16,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_SPARE_SPACE (16 * NP_GIB) /* beyond the limit, so that a large object finds a run */
+/* Address space beyond the limit. Objects do not move, so holes and released pages can spread the
+ * pages that count against the limit over many times as much. A limit that is all of the machine's
+ * memory gets less, so that a process can have many such heaps. */
+#define MOST_SPARE_SPACE (64 * NP_GIB)
+#define MOST_SPARE_BY_DEFAULT (16 * NP_GIB)
+
+enum { SPARE_PER_LIMIT = 15 };
 
 /* Copies a caller's struct, which may be older or newer than ours, into a zeroed one. */
 static bool copy_struct(void *to, size_t known, const void *from, size_t size, const char *name,
@@ -43,8 +49,10 @@ static bool read_options(np_options *options, const neap_config *config, neap_er
 static bool reserve(neap_heap *heap, const neap_config *config, neap_error *error) {
   /* A container's limit may be raised later. */
   uint64_t limit = heap->options.heap_limit ? heap->options.heap_limit : np_physical_memory();
-  uint64_t wanted = np_min(limit + np_min(limit, MOST_SPARE_SPACE),
-                           np_address_space_limit() / (heap->options.verify ? 8 : 2));
+  uint64_t wanted =
+      np_min(limit + np_min(SPARE_PER_LIMIT * limit,
+                            heap->options.heap_limit ? MOST_SPARE_SPACE : MOST_SPARE_BY_DEFAULT),
+             np_address_space_limit() / (heap->options.verify ? 8 : 2));
   if (!np_space_reserve(&heap->space, wanted, heap->options.verify ? NP_VERIFIER_BITS : 0, config,
                         error))
     return false;

@@ -8,6 +8,7 @@
 #include "runtime/api/current.h"
 #include "runtime/api/fork.h"
 #include "runtime/api/threads.h"
+#include "runtime/heap/roster.h"
 #include "runtime/os/report.h"
 #include "sweeper/reclaimer.h"
 
@@ -96,11 +97,7 @@ static void resume_heap(neap_heap *heap, bool in_child) {
   np_collector_unlock_after_fork(heap, in_child);
   np_reclaimer_unlock_after_fork(heap, in_child);
   if (in_child)
-    for (neap_mutator *mutator = np_world_drop_others(heap), *next; mutator; mutator = next) {
-      next = mutator->next;
-      np_mutator_give_up_work(mutator, &heap->world.orphaned_young);
-      np_mutator_free(mutator);
-    }
+    np_roster_drop_others(heap, np_mutator_give_up_work);
   NP_SET(heap->world.forks_are_locked_out, false);
   np_world_thaw(heap);
 }

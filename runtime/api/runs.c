@@ -9,17 +9,22 @@
 /* Cells are zeroed a little ahead of their use, so that they are still in the first-level cache. */
 enum { STRIDE = 2048 };
 
-/* Writing more zeros would hold up pauses, and touch pages that the program may never use. */
+/* Writing more zeros would be slow, and touch pages that the program may never use. */
 #define TOO_LONG_TO_WRITE (32 * NP_MIB)
 
-void np_zero_cells(const np_space *space, size_t offset, size_t bytes) {
+static void zero_piece(void *start, size_t from, size_t end) {
+  memset((char *)start + from, 0, end - from);
+}
+
+void np_zero_cells(neap_mutator *mutator, size_t offset, size_t bytes) {
+  const np_space *space = &mutator->heap->space;
   for (size_t stop = offset + bytes; offset < stop;) {
     size_t end = offset;
     while (end < stop && space->blocks[np_block_of(end)].dirty)
       end = np_min(np_block_offset(np_block_of(end) + 1), stop);
     char *start = space->base + offset;
     if (end - offset < TOO_LONG_TO_WRITE || !np_release_and_zero(start, end - offset))
-      memset(start, 0, end - offset);
+      np_world_long_call(mutator, end - offset, zero_piece, start);
     offset = np_block_offset(np_block_of(end) + 1);
   }
 }
@@ -92,7 +97,7 @@ bool np_run_advance(neap_mutator *mutator, neap_run *run, const neap_type *type)
   if (heap->poisons)
     np_asan_unpoison(run->cursor, bytes);
   if (zeroes && has_tails)
-    np_zero_cells(&heap->space, np_offset_of(&heap->space, run->cursor), bytes);
+    np_zero_cells(mutator, np_offset_of(&heap->space, run->cursor), bytes);
   else if (zeroes)
     memset(run->cursor, 0, bytes);
   return true;

@@ -13,6 +13,6 @@ void np_run_open(neap_mutator *mutator, size_t index, np_block_index block);
 bool np_run_advance(neap_mutator *mutator, neap_run *run, const neap_type *type);
 /* For the holder of their span: zeroes new cells, apart from what lies in blocks that are not
  * `dirty`, whose pages may not exist yet. */
-void np_zero_cells(const np_space *space, size_t offset, size_t bytes);
+void np_zero_cells(neap_mutator *mutator, size_t offset, size_t bytes);
 
 #endif

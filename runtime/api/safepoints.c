@@ -8,13 +8,8 @@
 typedef void *callback(void *arg);
 
 static void pay_debt(neap_mutator *mutator) {
-  uint64_t owed = mutator->owed_bytes;
-  if (owed == 0 || mutator->defer_depth > 0)
-    return;
-  mutator->owed_bytes = 0;
-  np_pace(mutator, owed);
-  np_pace_destructors(mutator, owed);
-  np_pace_retirement(mutator, owed);
+  if (np_payment_is_due(mutator) && mutator->defer_depth == 0)
+    np_pay(mutator, 0);
 }
 
 void np_poll(neap_mutator *mutator) {
@@ -87,7 +82,7 @@ static void *defer_begin_body(const np_call *call) {
 
 void neap_defer_begin(neap_mutator *mutator) {
   np_require_running(mutator, "neap_defer_begin");
-  if (mutator->defer_depth > 0 || (mutator->owed_bytes == 0 && np_world_try_defer(mutator)))
+  if (mutator->defer_depth > 0 || (!np_payment_is_due(mutator) && np_world_try_defer(mutator)))
     mutator->defer_depth++;
   else
     np_capture(mutator, 0, 0, 0, 0, defer_begin_body);
@@ -98,6 +93,6 @@ void neap_defer_end(neap_mutator *mutator) {
   if (--mutator->defer_depth > 0)
     return;
   np_world_defer_end(mutator);
-  if (mutator->owed_bytes > 0)
+  if (np_payment_is_due(mutator))
     np_world_arm(mutator);
 }

@@ -6,10 +6,25 @@
 #include "audit/verifier/suspended.h"
 #include "audit/verifier/verifier.h"
 #include "collector/barrier.h"
+#include "collector/payment.h"
 #include "runtime/api/builtin.h"
 #include "runtime/api/safepoints.h"
+#include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
+
+/* The pages that a stack has touched cannot be seen without a system call. It is charged a quarter
+ * of its size, up to this, and more once it is suspended deeper. */
+#define MOST_GUESSED (64 * NP_KIB)
+
+static void charge_stack(neap_mutator *mutator, np_stack_object *stack, size_t bytes) {
+  if (!stack->release || bytes <= stack->charged_bytes)
+    return;
+  size_t more = np_round_up(bytes, NP_BLOCK_PAGE) - stack->charged_bytes;
+  stack->charged_bytes += more;
+  NP_ADD(mutator->heap->counters.stack_bytes, more);
+  np_charge_external(mutator, more);
+}
 
 static void resume(neap_mutator *mutator, np_stack_object *stack) {
   np_stack_lock(stack);
@@ -100,6 +115,7 @@ static void *coroutine_new_body(const np_call *call) {
       (np_native_stack){.low = low, .high = low + bytes, .pointer = low + bytes};
   coroutine->stack.object = call->words[2];
   coroutine->stack.release = (void (*)(void *, size_t))call->words[3];
+  charge_stack(mutator, &coroutine->stack, np_min(np_divide_up(bytes, 4), MOST_GUESSED));
   return coroutine;
 }
 
@@ -122,6 +138,10 @@ static void *coroutine_switch_body(const np_call *call) {
   mutator->held = held.outer;
 
   neap_coroutine *from = mutator->coroutine;
+  if (from)
+    charge_stack(mutator, &from->stack,
+                 np_min((size_t)(mutator->stack.high - mutator->stack.pointer),
+                        (size_t)(mutator->stack.high - mutator->stack.low)));
   if (!from)
     mutator->own_stack = mutator->stack;
   else
@@ -149,6 +169,8 @@ void neap_coroutine_finish(neap_mutator *mutator, neap_coroutine *coroutine) {
   np_log_stack(mutator, stack);
   stack->native = (np_native_stack){0};
   stack->release = NULL;
+  NP_SUB(mutator->heap->counters.stack_bytes, stack->charged_bytes);
+  stack->charged_bytes = 0;
   np_stack_unlock(stack);
 }
 

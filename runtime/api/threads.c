@@ -6,17 +6,12 @@
 #include "runtime/api/current.h"
 #include "runtime/api/safepoints.h"
 #include "runtime/api/stacks.h"
+#include "runtime/heap/roster.h"
 #include "runtime/os/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-void np_mutator_free(neap_mutator *mutator) {
-  if (mutator)
-    free(mutator->head.runs);
-  free(mutator);
-}
 
 /* Returns 0 or an errno value. */
 static int initialise(neap_mutator *mutator, neap_heap *heap) {
@@ -50,25 +45,21 @@ neap_mutator *neap_attach(neap_heap *heap) {
     errno = result;
     return NULL;
   }
-  np_world_join(mutator);
+  np_roster_join(mutator);
   np_world_unblock(mutator);
   return mutator;
 }
 
-void np_mutator_give_up_work(neap_mutator *mutator, np_block_list *young) {
-  neap_heap *heap = mutator->heap;
+void np_mutator_give_up_work(neap_mutator *mutator) {
   np_stacks_abandon(mutator);
-  /* Short-lived threads would otherwise fill the heap with blocks that pace nothing. */
-  NP_ADD(heap->counters.charged_bytes, np_mutator_close_runs(mutator, young));
+  np_mutator_count_runs(mutator);
   np_log_flush(mutator);
   np_handles_flush(mutator);
 }
 
 static void leave(neap_mutator *mutator) {
-  np_block_list young = {0};
-  np_mutator_give_up_work(mutator, &young);
-  np_world_leave(mutator, &young);
-  np_mutator_free(mutator);
+  np_mutator_give_up_work(mutator);
+  np_roster_leave(mutator);
 }
 
 /* Detaches the calling thread's mutator, whatever it was in the middle of. */
@@ -95,7 +86,7 @@ static void *detach_body(const np_call *call) {
   neap_mutator *mutator = np_begin_call(call, "neap_detach");
   NP_REQUIRE(mutator->defer_depth == 0, "neap_detach was called inside a deferral (rule 4)");
   np_mutator_count_runs(mutator);
-  np_pace(mutator, mutator->young.blocks > 0 ? NP_BLOCK_SIZE : 0);
+  np_pay(mutator, 0);
   neap_mutator *first = np_thread_mutators();
   neap_mutator **link = &first;
   while (*link != mutator)

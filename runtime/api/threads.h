@@ -4,9 +4,8 @@
 
 #include "runtime/heap/mutator.h"
 
-/* Hands its blocks to `young`, and its logs, handles and stacks to the heap. */
-void np_mutator_give_up_work(neap_mutator *mutator, np_block_list *young);
-void np_mutator_free(neap_mutator *mutator);
+/* Hands its counts, log, handles and stacks to the heap. */
+void np_mutator_give_up_work(neap_mutator *mutator);
 
 /* For np_track_threads. */
 void np_detach_at_exit(void *first);

@@ -58,7 +58,8 @@ void np_allowance_read(neap_heap *heap) {
   np_unlock(&allowance->lock);
 }
 
-void np_allowance_review(neap_heap *heap, uint64_t used_bytes) {
+void np_allowance_review(neap_heap *heap) {
+  uint64_t used_bytes = np_held_pages(&heap->counters);
   np_allowance *allowance = &heap->allowance;
   uint64_t committed = NP_GET(heap->counters.committed_bytes);
   np_lock(&allowance->lock);

@@ -25,8 +25,8 @@ typedef struct {
 /* Once the space is reserved. */
 void np_allowance_init(neap_heap *heap);
 /* Any thread but a running mutator, since it opens files. Reads the limits again: if it is time, or
- * else in any case. `used_bytes` is what counts against the limit now. */
-void np_allowance_review(neap_heap *heap, uint64_t used_bytes);
+ * else in any case. */
+void np_allowance_review(neap_heap *heap);
 void np_allowance_read(neap_heap *heap);
 /* When collecting has not made room for `bytes`: raises the limit if it is a soft one. */
 bool np_allowance_stretch(neap_heap *heap, uint64_t bytes);

@@ -19,13 +19,16 @@ typedef struct {
   _Alignas(NP_CACHE_LINE) _Atomic uint64_t allocated_bytes;
   _Atomic uint64_t charged_bytes; /* what paces the collector: cells and external bytes, ever */
   _Atomic uint64_t external_bytes;
-  _Atomic uint64_t external_added_bytes;
-  _Atomic uint64_t allocations; /* counted only for collect-every */
+  _Atomic uint64_t stack_bytes; /* charged for the coroutines' stacks that the heap releases */
+  _Atomic uint64_t external_added_bytes; /* to either of those two, ever */
+  _Atomic uint64_t allocations;          /* counted only for collect-every */
   np_durations stalls;
 
   /* Written as blocks change hands. */
   _Alignas(NP_CACHE_LINE) _Atomic uint64_t committed_bytes;
   _Atomic uint64_t released_bytes, pooled_bytes, retained_bytes, unswept_bytes, retired_blocks;
+  _Atomic uint64_t used_bytes;    /* blocks that directories have, or that are being retired */
+  _Atomic uint64_t trimmed_bytes; /* the pages of those that have been released */
 
   /* Written by the collector, or in a pause. */
   _Alignas(NP_CACHE_LINE) _Atomic uint64_t live_bytes;
@@ -34,6 +37,13 @@ typedef struct {
   np_durations pauses;
   _Atomic uint64_t pause_histogram[NP_PAUSE_BUCKETS];
 } np_counters;
+
+/* What counts against the heap limit. */
+static inline uint64_t np_held_pages(const np_counters *counters) {
+  uint64_t trimmed = NP_GET(counters->trimmed_bytes);
+  uint64_t used = NP_GET(counters->used_bytes);
+  return used > trimmed ? used - trimmed : 0;
+}
 
 void np_count_duration(np_durations *durations, uint64_t ns);
 void np_count_pause(np_counters *counters, uint64_t ns);

@@ -82,6 +82,7 @@ void np_block_recommit(neap_heap *heap, np_block *head) {
   if (bytes == 0)
     return;
   NP_ADD(heap->counters.committed_bytes, bytes);
+  NP_SUB(heap->counters.trimmed_bytes, bytes);
   for (size_t i = 0, span = np_block_span(head); i < span; i++)
     head[i].released_pages = 0;
 }

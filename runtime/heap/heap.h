@@ -57,4 +57,9 @@ static inline uint64_t np_heap_limit(const neap_heap *heap) {
   return NP_GET(heap->allowance.limit);
 }
 
+/* A heap whose collections keep making less room than this is as good as full. */
+static inline uint64_t np_least_useful_room(const neap_heap *heap) {
+  return np_heap_limit(heap) / 32;
+}
+
 #endif

@@ -4,6 +4,14 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/report.h"
 
+#include <stdlib.h>
+
+void np_mutator_free(neap_mutator *mutator) {
+  if (mutator)
+    free(mutator->head.runs);
+  free(mutator);
+}
+
 void np_require_running(const neap_mutator *mutator, const char *function) {
   NP_REQUIRE(pthread_equal(mutator->thread, pthread_self()),
              "%s was given another thread's mutator: each thread uses its own, from neap_attach",
@@ -28,7 +36,7 @@ void np_mutator_count(neap_mutator *mutator) {
   else
     NP_ADD(counters->allocated_bytes, mutator->uncounted_bytes);
   NP_ADD(counters->charged_bytes, mutator->uncounted_bytes);
-  mutator->unpaced_bytes += mutator->uncounted_bytes;
+  mutator->unpaid_bytes += mutator->uncounted_bytes;
   mutator->uncounted_bytes = 0;
 }
 
@@ -41,22 +49,17 @@ void np_mutator_count_runs(neap_mutator *mutator) {
     np_mutator_count(mutator);
 }
 
-uint64_t np_mutator_close_runs(neap_mutator *mutator, np_block_list *young) {
+void np_mutator_close_runs(neap_mutator *mutator, np_block_list *young) {
   np_block *blocks = mutator->heap->space.blocks;
-  uint64_t unused = 0;
   np_mutator_count_runs(mutator);
   while (mutator->open_runs != NP_LAST_OPEN_RUN) {
     neap_run *run = &mutator->head.runs[mutator->open_runs];
-    if (run->block) {
-      np_block *block = &blocks[run->block];
-      block->frontier = block->counted;
-      unused += np_block_span(block) * NP_BLOCK_SIZE - block->frontier * block->cell_size;
-    }
+    if (run->block)
+      blocks[run->block].frontier = blocks[run->block].counted;
     mutator->open_runs = run->next_open;
     *run = (neap_run){0};
   }
   np_list_splice(blocks, young, &mutator->young);
-  return unused;
 }
 
 void np_mutator_set_barrier(neap_mutator *mutator) {

@@ -20,6 +20,27 @@ typedef struct np_held {
   const struct np_held *outer;
 } np_held;
 
+/* Spreads a thread's payments over time. */
+typedef struct {
+  uint64_t owed_ns;     /* too little to have been worth paying yet */
+  int64_t allowance_ns; /* what it may spend now; negative if a payment ran over */
+  uint64_t last_ns;     /* when the allowance was last brought up to date */
+} np_instalments;
+
+/* Why a running thread cannot be expected to stop soon. */
+typedef enum { NP_UNRESTRAINED, NP_IN_LONG_CALL, NP_DEFERRING } np_restraint;
+
+/* What has been seen of a thread while a pause waits for it: see holdouts.h. Zero otherwise. */
+typedef struct {
+  uint64_t first_cpu_ns; /* its processor time at the first look */
+  uint64_t asleep_at_ns; /* when the last look was, if that found it asleep */
+  uint64_t slept_ns;     /* between looks that both did */
+  bool at_fault;
+  /* While a fork waits: its time at the last check, and for how many that has stood still. */
+  uint64_t checked_cpu_ns;
+  unsigned motionless_checks;
+} np_watch;
+
 enum { NP_LOG_WORDS = 254 };
 
 #define NP_LAST_OPEN_RUN UINT32_MAX
@@ -39,17 +60,15 @@ struct neap_mutator {
   /* Written under the world's lock. Only the thread itself writes the first two. */
   np_mutator_state state;
   size_t run_count;
-  bool holdout;         /* a pause gave up on it, and it has not been to a safepoint since */
+  bool holdout; /* a pause gave up on it, and it has not been to a safepoint since */
+  np_watch watch;
   uint64_t cpu_time_ns; /* at the reducer's last look */
-  /* While a fork waits for it: its time at the last check, and for how many that has stood still.
-   */
-  uint64_t checked_cpu_ns;
-  unsigned motionless_checks;
   neap_mutator *next;
 
-  _Atomic bool deferring; /* defer_depth > 0, for other threads to read */
+  /* Only the thread itself writes these two. */
+  _Atomic np_restraint restraint;
+  _Atomic bool delayed_by_call; /* a long call has kept it from the pause that is wanted */
   size_t defer_depth, attach_depth;
-  uint64_t owed_bytes; /* charged inside a deferral, where it could not be slowed down */
   bool blocked_for_fork;
   unsigned exit_rounds; /* of key destructors, that its thread has been through */
   bool shedding;        /* inside the embedder's callback for the heap limit */
@@ -58,8 +77,9 @@ struct neap_mutator {
   uint32_t open_runs;       /* the runs that hold a block, linked by next_open */
   np_block_list young;      /* every block taken since the last snapshot */
   uint64_t uncounted_bytes; /* allocated, but not in the heap's counters yet */
-  uint64_t unpaced_bytes;   /* counted, but the pacer has not been asked since */
-  uint64_t unpaced_external_bytes;
+  uint64_t unpaid_bytes;    /* counted, but not paid for: see collector/payment.h */
+  np_instalments instalments;
+  bool drains_finalizers; /* it has called neap_finalizer_next */
   np_handle_cache handle_cache;
 
   np_native_stack stack;     /* the one that it runs on */
@@ -70,6 +90,9 @@ struct neap_mutator {
 
   uint64_t log[NP_LOG_WORDS]; /* words overwritten during marking */
 };
+
+/* Does nothing with NULL. */
+void np_mutator_free(neap_mutator *mutator);
 
 /* Aborts unless the calling thread owns the mutator and is not inside neap_blocking. */
 void np_require_running(const neap_mutator *mutator, const char *function);
@@ -90,8 +113,8 @@ static inline void np_run_count(neap_mutator *mutator, const neap_run *run, np_b
 void np_mutator_count(neap_mutator *mutator);
 /* Brings the heap's counters fully up to date with this mutator. */
 void np_mutator_count_runs(neap_mutator *mutator);
-/* Gives up every run, and moves the young blocks to `young`. Returns the bytes left unused. */
-uint64_t np_mutator_close_runs(neap_mutator *mutator, np_block_list *young);
+/* Gives up every run, and moves the young blocks to `young`. */
+void np_mutator_close_runs(neap_mutator *mutator, np_block_list *young);
 /* Points the store barrier at the heap's current cards and phase. */
 void np_mutator_set_barrier(neap_mutator *mutator);
 

@@ -23,6 +23,7 @@ typedef struct np_stack_object {
   np_native_stack native; /* zeros for a value stack, and once the coroutine is finished */
   uint64_t object;        /* an ordinary slot */
   void (*release)(void *stack, size_t bytes);
+  size_t charged_bytes;                 /* for a native stack that has `release` */
   struct np_stack_object *next_resumed; /* among its mutator's value stacks */
 
   _Atomic bool locked; /* guards the rest and, while it is suspended, the words and their bounds */

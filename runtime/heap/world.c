@@ -1,15 +1,16 @@
 #include "runtime/heap/world.h"
 
 #include "runtime/heap/heap.h"
+#include "runtime/heap/holdouts.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
 
 #define FIRST_PATIENCE (10 * NP_MILLISECOND)
 #define MOST_PATIENCE (2 * NP_SECOND)
-#define COMPLAINT_AFTER (3 * NP_SECOND)
 
-enum { CHECKS_TO_DEADLOCK = 4 };
+/* In bytes. A call that is not long is over in about the time that a thread takes to wake. */
+enum { PIECE = 64 * 1024, SHORTEST_LONG_CALL = 4 * PIECE };
 
 void np_world_init(np_world *world) {
   np_mutex_init(&world->lock);
@@ -31,28 +32,37 @@ static void arm_all(const np_world *world) {
       np_world_arm(mutator);
 }
 
-static bool anyone_defers(const np_world *world) {
+static bool is_restrained_beyond(const np_world *world, np_restraint most) {
   /* Sequentially consistent with np_world_try_defer: it sees `wanted`, or this sees it defer. */
   for (const neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
-    if (atomic_load(&mutator->deferring))
+    if (atomic_load(&mutator->restraint) > most)
       return true;
   return false;
 }
 
-/* A mutator that has reached a safepoint says so. Returns whether threads should now stop, and if
- * so, calls them. If not, and a pause is wanted, a holdout or a deferring thread will call them. */
-static bool show_up(np_world *world, neap_mutator *mutator, bool about_to_defer) {
+/* A mutator that is able to stop says so. Returns whether threads should now stop, and if so, calls
+ * them. If not, and a pause is wanted, a holdout or a restrained thread will call them. A thread
+ * `waits_for` a restraint that it is often under itself, or such threads could take turns for ever.
+ */
+static bool show_up(np_world *world, neap_mutator *mutator, np_restraint waits_for) {
   if (mutator->holdout) {
     mutator->holdout = false;
     world->holdouts--;
   }
-  if (!NP_GET(world->wanted))
+  np_holdouts_acquit(world, mutator);
+  if (waits_for == NP_UNRESTRAINED &&
+      (NP_GET(mutator->delayed_by_call) || world->pause.ignores_roots))
+    waits_for = NP_IN_LONG_CALL;
+  NP_SET(mutator->delayed_by_call, false);
+  if (!NP_GET(world->wanted) || world->holdouts > 0 || is_restrained_beyond(world, waits_for))
     return false;
-  bool obstructed = world->holdouts > 0 || (!about_to_defer && anyone_defers(world));
-  NP_SET(world->obstructed, obstructed);
-  if (!obstructed)
-    arm_all(world);
-  return !obstructed;
+  arm_all(world);
+  return true;
+}
+
+/* A thread that stopped inside a long call for the last pause may not have woken yet. */
+static bool all_have_stopped(const np_world *world) {
+  return world->running == 0 && (world->pause.ignores_roots || world->parked_in_calls == 0);
 }
 
 static void begin_attempt(np_world *world) {
@@ -93,7 +103,6 @@ static void conduct(neap_heap *heap) {
   np_world *world = &heap->world;
   np_pause pause = world->pause;
   begin_attempt(world);
-  NP_SET(world->obstructed, false);
   if (!pause.action) {
     world->frozen = true;
     np_unlock(&world->lock);
@@ -121,25 +130,6 @@ void np_world_thaw(neap_heap *heap) {
   end_attempt(heap, world->pause.purpose, world->stop_request_ns);
 }
 
-neap_mutator *np_world_drop_others(neap_heap *heap) {
-  np_world *world = &heap->world;
-  neap_mutator *dropped = NULL;
-  for (neap_mutator **link = &world->mutators, *mutator; (mutator = *link);) {
-    if (pthread_equal(mutator->thread, pthread_self())) {
-      mutator->thread_id = np_thread_id();
-      link = &mutator->next;
-    } else {
-      *link = mutator->next;
-      mutator->next = dropped;
-      dropped = mutator;
-    }
-  }
-  world->parked = 0;
-  np_condition_init(&world->resumed);
-  np_condition_init(&world->conducted);
-  return dropped;
-}
-
 /* With the lock held. Unlocks. */
 static void give_up(neap_heap *heap) {
   np_world *world = &heap->world;
@@ -149,19 +139,19 @@ static void give_up(neap_heap *heap) {
       world->holdouts++;
       np_world_arm(mutator);
     }
-  NP_SET(world->obstructed, true);
   world->patience_ns = np_min(2 * world->patience_ns, MOST_PATIENCE);
   end_attempt(heap, "abandoned", np_now());
 }
 
-/* With the lock held throughout, apart from the waits: returns once no attempt is under way. */
-static void sit_out(neap_heap *heap) {
+/* With the lock held throughout, apart from the waits: returns once no attempt is under way that
+ * the thread can take part in. */
+static void sit_out(neap_heap *heap, bool in_call) {
   np_world *world = &heap->world;
   uint64_t seen = NP_GET(world->attempts_ended);
   np_unlock(&world->lock);
   np_spin_while(&world->attempts_ended, seen, np_world_spin_ns(heap));
   np_lock(&world->lock);
-  while (world->stopping) {
+  while (world->stopping && (!in_call || world->pause.ignores_roots)) {
     uint64_t deadline = world->frozen ? NP_NEVER : world->stop_request_ns + world->patience_ns;
     if (np_now() < deadline) {
       np_wait(&world->resumed, &world->lock, deadline);
@@ -190,27 +180,31 @@ static void require_captured(const neap_mutator *mutator) {
              "a safepoint was reached without np_begin_call");
 }
 
-static void park(neap_mutator *mutator, bool about_to_defer) {
+static void park(neap_mutator *mutator, np_restraint waits_for) {
   neap_heap *heap = mutator->heap;
   np_world *world = &heap->world;
-  require_captured(mutator);
+  bool in_call = NP_GET(mutator->restraint) == NP_IN_LONG_CALL;
   np_step(NP_STEP_POLL);
   np_lock(&world->lock);
-  if (mutator->defer_depth > 0 || !show_up(world, mutator, about_to_defer)) {
-    disarm(mutator); /* np_world_defer_end arms it again */
+  if (mutator->defer_depth > 0 || (in_call && !world->pause.ignores_roots) ||
+      !show_up(world, mutator, waits_for)) {
+    disarm(mutator); /* the end of its restraint arms it again */
     np_unlock(&world->lock);
     return;
   }
   uint64_t start_ns = np_now();
   begin_attempt(world);
   mutator->state = NP_PARKED;
+  world->running--;
   world->parked++;
-  if (--world->running == 0) {
+  world->parked_in_calls += in_call;
+  if (all_have_stopped(world)) {
     conduct(heap);
     np_lock(&world->lock);
   }
   if (world->stopping)
-    sit_out(heap);
+    sit_out(heap, in_call);
+  world->parked_in_calls -= in_call;
   world->parked--;
   start_running(world, mutator);
   np_unlock(&world->lock);
@@ -218,16 +212,17 @@ static void park(neap_mutator *mutator, bool about_to_defer) {
 }
 
 void np_world_poll(neap_mutator *mutator) {
-  park(mutator, false);
+  require_captured(mutator);
+  park(mutator, NP_UNRESTRAINED);
 }
 
-/* With the lock held. Unlocks. */
-static void stop_running(neap_mutator *mutator) {
+void np_world_stop_running(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
-  show_up(world, mutator, false);
+  show_up(world, mutator, NP_UNRESTRAINED);
   mutator->state = NP_BLOCKED;
   np_world_arm(mutator); /* sends any use of it to a slow path, where it is caught */
-  if (--world->running == 0 && NP_GET(world->wanted))
+  world->running--;
+  if (NP_GET(world->wanted) && all_have_stopped(world))
     conduct(mutator->heap);
   else
     np_unlock(&world->lock);
@@ -236,7 +231,7 @@ static void stop_running(neap_mutator *mutator) {
 void np_world_block(neap_mutator *mutator) {
   np_step(NP_STEP_BLOCK);
   np_lock(&mutator->heap->world.lock);
-  stop_running(mutator);
+  np_world_stop_running(mutator);
 }
 
 void np_world_unblock(neap_mutator *mutator) {
@@ -247,7 +242,7 @@ void np_world_unblock(neap_mutator *mutator) {
   np_lock(&world->lock);
   if (world->stopping) {
     stalled_ns = stalled_ns ? stalled_ns : np_now();
-    sit_out(heap);
+    sit_out(heap, false);
   }
   start_running(world, mutator);
   void (*on_stir)(neap_heap *) = world->on_stir;
@@ -267,46 +262,58 @@ void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg)
   return result;
 }
 
-void np_world_join(neap_mutator *mutator) {
-  np_world *world = &mutator->heap->world;
-  np_lock(&world->lock);
-  mutator->state = NP_BLOCKED;
-  np_mutator_set_barrier(mutator);
-  mutator->next = world->mutators;
-  world->mutators = mutator;
-  np_unlock(&world->lock);
-}
-
-void np_world_leave(neap_mutator *mutator, np_block_list *young) {
-  np_world *world = &mutator->heap->world;
-  np_lock(&world->lock);
-  np_list_splice(mutator->heap->space.blocks, &world->orphaned_young, young);
-  neap_mutator **link = &world->mutators;
-  while (*link != mutator)
-    link = &(*link)->next;
-  *link = mutator->next;
-  stop_running(mutator);
-}
-
 bool np_world_try_defer(neap_mutator *mutator) {
-  atomic_store(&mutator->deferring, true);
+  atomic_store(&mutator->restraint, NP_DEFERRING);
   if (!atomic_load(&mutator->heap->world.wanted))
     return true;
-  NP_SET(mutator->deferring, false);
+  NP_SET(mutator->restraint, NP_UNRESTRAINED);
   return false;
 }
 
 void np_world_defer_begin(neap_mutator *mutator) {
   if (np_world_try_defer(mutator))
     return;
-  park(mutator, true);
-  atomic_store(&mutator->deferring, true);
+  require_captured(mutator);
+  park(mutator, NP_DEFERRING);
+  atomic_store(&mutator->restraint, NP_DEFERRING);
 }
 
 void np_world_defer_end(neap_mutator *mutator) {
-  NP_SET(mutator->deferring, false);
+  NP_SET(mutator->restraint, NP_UNRESTRAINED);
   /* A pause that this load misses was posted with the poll armed and not disarmed since. */
   if (NP_GET(mutator->heap->world.wanted))
+    np_world_arm(mutator);
+}
+
+/* Unlike a deferral it cannot let a pause go first, so it sends away those who wait for that. */
+static void begin_long_call(neap_mutator *mutator) {
+  np_world *world = &mutator->heap->world;
+  np_lock(&world->lock);
+  NP_SET(mutator->restraint, NP_IN_LONG_CALL);
+  if (world->stopping && !world->pause.ignores_roots)
+    give_up(mutator->heap);
+  else
+    np_unlock(&world->lock);
+}
+
+void np_world_long_call(neap_mutator *mutator, size_t bytes,
+                        void (*work)(void *context, size_t from, size_t end), void *context) {
+  if (bytes < SHORTEST_LONG_CALL || mutator->defer_depth > 0 || mutator->state != NP_RUNNING) {
+    work(context, 0, bytes);
+    return;
+  }
+  begin_long_call(mutator);
+  bool was_polled = false;
+  for (size_t from = 0; from < bytes; from += PIECE) {
+    work(context, from, np_min(from + PIECE, bytes));
+    if (neap_run_bound(mutator) == 0) {
+      was_polled = true;
+      park(mutator, NP_IN_LONG_CALL);
+    }
+  }
+  NP_SET(mutator->delayed_by_call, NP_GET(mutator->heap->world.wanted));
+  np_world_defer_end(mutator);
+  if (was_polled) /* perhaps for a payment, which only a real safepoint makes */
     np_world_arm(mutator);
 }
 
@@ -328,9 +335,8 @@ static uint64_t post(neap_heap *heap, const np_pause *pause) {
   world->pause = *pause;
   world->posted_ns = np_now();
   world->patience_ns = FIRST_PATIENCE;
-  world->complained = false;
+  np_holdouts_expect(world);
   atomic_store(&world->wanted, true);
-  NP_SET(world->obstructed, anyone_defers(world));
   /* A thread still parked from the last pause gets to run first, or a busy collector starves it. */
   if (world->running == 0 && world->parked == 0) {
     conduct(heap);
@@ -353,51 +359,10 @@ uint64_t np_world_pause(neap_heap *heap, const np_pause *pause) {
   while (NP_GET(world->pauses_ended) == ended && !world->frozen)
     if (!np_wait(&world->conducted, &world->lock, np_now() + NP_SECOND)) {
       np_unlock(&world->lock);
-      np_world_complain(heap);
+      np_holdouts_complain(heap);
       np_lock(&world->lock);
     }
   uint64_t length = world->last_pause_ns;
   np_unlock(&world->lock);
   return length;
-}
-
-/* A second thread that forks sleeps on glibc's lock before any handler can mark it as blocked. Its
- * registers are out of reach, so the world cannot stop, and a handler cannot make its fork fail.
- * Checks are counted and not timed, since the whole process may have been suspended. */
-static void check_for_second_fork(np_world *world) {
-  if (!NP_GET(world->forks_are_locked_out) || np_now() < world->deadlock_check_ns)
-    return;
-  world->deadlock_check_ns = np_now() + NP_SECOND / 4 * 3;
-  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next) {
-    uint64_t cpu_ns = mutator->state == NP_RUNNING ? np_thread_cpu_time(mutator->thread) : 0;
-    bool motionless = cpu_ns != 0 && cpu_ns == mutator->checked_cpu_ns;
-    mutator->motionless_checks = motionless ? mutator->motionless_checks + 1 : 0;
-    mutator->checked_cpu_ns = cpu_ns;
-    NP_REQUIRE(mutator->motionless_checks < CHECKS_TO_DEADLOCK,
-               "deadlock: fork is waiting for thread %d, which is asleep outside neap_blocking. "
-               "Before glibc 2.36 that happens when two attached threads fork at once: call fork "
-               "inside neap_blocking",
-               mutator->thread_id);
-  }
-}
-
-void np_world_complain(neap_heap *heap) {
-  np_world *world = &heap->world;
-  np_lock(&world->lock);
-  check_for_second_fork(world);
-  uint64_t waited = np_now() - world->posted_ns;
-  if (NP_GET(world->wanted) && !world->complained && waited >= COMPLAINT_AFTER)
-    for (const neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next) {
-      bool deferring = NP_GET(mutator->deferring);
-      if (mutator->state != NP_RUNNING || (!deferring && neap_run_bound(mutator) != 0))
-        continue;
-      char name[16];
-      np_thread_name(mutator->thread, name);
-      np_log("thread %d (%s) has kept the world from stopping for %u s: %s", mutator->thread_id,
-             name, (unsigned)(waited / NP_SECOND),
-             deferring ? "it is inside a deferral (rule 4)"
-                       : "it needs a safepoint, or neap_blocking (rule 3)");
-      world->complained = true;
-    }
-  np_unlock(&world->lock);
 }

@@ -9,7 +9,12 @@
  * after a while. The threads that they waited for become holdouts, and the next attempt begins when
  * the last of those has shown up. Overlapping deferrals would starve that scheme, so a thread that
  * is about to defer does park for others that are deferring. The patience doubles with each failed
- * attempt, so the pause happens in the end. */
+ * attempt, so the pause happens in the end.
+ *
+ * A *long call* is one that works through many megabytes and is no safepoint, such as neap_copy. To
+ * a pause that reads the roots it is a deferral. The other pauses move no object and free none that
+ * the thread can know of, so the call stops for those between two of its pieces. A cycle therefore
+ * waits for one such call, and not for one at each of its pauses. */
 #ifndef NP_HEAP_WORLD_H
 #define NP_HEAP_WORLD_H
 
@@ -26,23 +31,29 @@ typedef struct {
   void (*action)(const np_stopped_world *stopped, void *context);
   void (*after_resume)(void *context); /* on the same thread; may be NULL */
   void *context;
+  bool ignores_roots; /* so it can happen in the middle of a long call */
 } np_pause;
 
 typedef struct {
   np_mutex lock; /* guards everything here; the atomics are also read without it */
   np_condition resumed, conducted;
-  neap_mutator *mutators;
+  neap_mutator *mutators, *detached; /* see roster.h */
   size_t running, parked, holdouts;
+  size_t parked_in_calls; /* of `parked`: in a long call, where their roots are not known */
 
   np_pause pause;
-  _Atomic bool wanted;     /* `pause` is posted and has not been conducted */
-  _Atomic bool obstructed; /* and a holdout or a deferral is in its way */
-  bool stopping;           /* an attempt is under way: threads are parked */
-  bool frozen;             /* a pause with no action has begun */
+  _Atomic bool wanted; /* `pause` is posted and has not been conducted */
+  bool stopping;       /* an attempt is under way: threads are parked */
+  bool frozen;         /* a pause with no action has begun */
+
+  /* For holdouts.h. */
+  _Atomic size_t at_fault;       /* mutators whose watch says so */
+  _Atomic uint64_t next_look_ns; /* at the threads that the pause is waiting for */
   bool complained;
   /* A fork is waiting for this heap, and glibc makes any other fork wait for that one. */
   _Atomic bool forks_are_locked_out;
   uint64_t deadlock_check_ns;
+
   uint64_t posted_ns, stop_request_ns, patience_ns, last_pause_ns;
   _Atomic uint64_t attempts_ended, pauses_ended;
   _Atomic pthread_t conductor;      /* 0 outside a pause */
@@ -51,8 +62,6 @@ typedef struct {
   /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
   bool stirred; /* a mutator has run since the heap was last known to hold no garbage */
   void (*on_stir)(neap_heap *heap);
-
-  np_block_list orphaned_young; /* from mutators that have detached since the last snapshot */
 } np_world;
 
 void np_world_init(np_world *world);
@@ -67,22 +76,12 @@ void np_world_post(neap_heap *heap, const np_pause *pause);
 uint64_t np_world_pause(neap_heap *heap, const np_pause *pause);
 /* After a pause with no action, and with the world's lock held: resumes and unlocks. */
 void np_world_thaw(neap_heap *heap);
-/* In a forked child, before the thaw: forgets every mutator but those of the calling thread, and
- * returns them, linked by `next`. */
-neap_mutator *np_world_drop_others(neap_heap *heap);
-/* Names the threads that have held up a pause for seconds, once. Call it now and then. */
-void np_world_complain(neap_heap *heap);
 
 static inline bool np_world_is_conductor(const np_world *world) {
   return pthread_equal(NP_GET(world->conductor), pthread_self());
 }
 
 /* ---- For a mutator's own thread ---- */
-
-/* Adds a mutator, as blocked. */
-void np_world_join(neap_mutator *mutator);
-/* Removes a mutator that is running, whose runs are closed and whose logs are flushed. */
-void np_world_leave(neap_mutator *mutator, np_block_list *young);
 
 /* The safepoint itself, for a running mutator. Like each call below that can stop the thread, it
  * must come inside a public function that has called np_begin_call. */
@@ -93,6 +92,8 @@ static inline void np_safepoint(neap_mutator *mutator) {
 }
 
 void np_world_block(neap_mutator *mutator);
+/* The same, with the world's lock held. Unlocks. */
+void np_world_stop_running(neap_mutator *mutator);
 void np_world_unblock(neap_mutator *mutator);
 /* Runs `call` blocked. */
 void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg);
@@ -101,6 +102,11 @@ void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg)
 bool np_world_try_defer(neap_mutator *mutator);
 void np_world_defer_begin(neap_mutator *mutator);
 void np_world_defer_end(neap_mutator *mutator);
+
+/* Cuts [0, bytes) into pieces, and calls work(context, from, end) for each in turn. It is no
+ * safepoint, though marking may end between two of them. */
+void np_world_long_call(neap_mutator *mutator, size_t bytes,
+                        void (*work)(void *context, size_t from, size_t end), void *context);
 
 /* Sends the mutator's next poll to the slow path. */
 static inline void np_world_arm(neap_mutator *mutator) {

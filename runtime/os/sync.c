@@ -3,8 +3,11 @@
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 void np_mutex_init(np_mutex *mutex) {
@@ -73,4 +76,18 @@ int32_t np_thread_id(void) {
 void np_thread_name(pthread_t thread, char name[static 16]) {
   if (pthread_getname_np(thread, name, 16) != 0)
     name[0] = '\0';
+}
+
+bool np_thread_is_runnable(int32_t thread_id) {
+  char text[64];
+  (void)snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread_id);
+  int cancellation = np_cancellation_off();
+  int file = open(text, O_RDONLY | O_CLOEXEC);
+  ssize_t length = file < 0 ? 0 : read(file, text, sizeof text - 1);
+  if (file >= 0)
+    close(file);
+  np_cancellation_restore(cancellation);
+  /* The state follows the name, which is in brackets and may contain one. */
+  const char *name_end = length > 0 ? memrchr(text, ')', (size_t)length) : NULL;
+  return name_end && name_end + 2 < text + length && name_end[2] == 'R';
 }

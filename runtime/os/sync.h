@@ -63,5 +63,7 @@ void np_thread_join(np_thread *thread);
 /* The kernel's id of the calling thread. */
 int32_t np_thread_id(void);
 void np_thread_name(pthread_t thread, char name[static 16]);
+/* Whether a thread of this process has a processor or is waiting for one. False without /proc. */
+bool np_thread_is_runnable(int32_t thread_id);
 
 #endif

@@ -1,0 +1,118 @@
+#include "runtime/heap/holdouts.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/os/clock.h"
+#include "runtime/os/report.h"
+
+#define BETWEEN_LOOKS (10 * NP_MILLISECOND)
+#define TOLERANCE (50 * NP_MILLISECOND)
+#define COMPLAINT_AFTER (3 * NP_SECOND)
+/* Time in the library's own long calls is no fault, unless there is no end to them. */
+#define TOLERANCE_OF_LONG_CALLS COMPLAINT_AFTER
+
+enum { CHECKS_TO_DEADLOCK = 4 };
+
+void np_holdouts_expect(np_world *world) {
+  world->complained = false;
+  NP_SET(world->next_look_ns, world->posted_ns + BETWEEN_LOOKS);
+}
+
+void np_holdouts_acquit(np_world *world, neap_mutator *mutator) {
+  if (mutator->watch.at_fault)
+    NP_SUB(world->at_fault, 1);
+  mutator->watch = (np_watch){0};
+}
+
+/* A thread that has answered, and been sent on because of another, has had its poll disarmed. */
+static bool is_awaited(const neap_mutator *mutator) {
+  return mutator->state == NP_RUNNING &&
+         (NP_GET(mutator->restraint) != NP_UNRESTRAINED || neap_run_bound(mutator) == 0);
+}
+
+static bool has_overstayed(neap_mutator *mutator, uint64_t now_ns) {
+  np_watch *watch = &mutator->watch;
+  uint64_t cpu_ns = np_thread_cpu_time(mutator->thread);
+  if (watch->first_cpu_ns == 0)
+    watch->first_cpu_ns = cpu_ns;
+  bool asleep = !np_thread_is_runnable(mutator->thread_id);
+  if (asleep && watch->asleep_at_ns)
+    watch->slept_ns += now_ns - watch->asleep_at_ns;
+  watch->asleep_at_ns = asleep ? now_ns : 0;
+  bool excused = NP_GET(mutator->restraint) == NP_IN_LONG_CALL || NP_GET(mutator->delayed_by_call);
+  return watch->slept_ns >= TOLERANCE ||
+         cpu_ns - watch->first_cpu_ns >= (excused ? TOLERANCE_OF_LONG_CALLS : TOLERANCE);
+}
+
+static bool look_is_due(const np_world *world) {
+  return NP_GET(world->wanted) && np_now() >= NP_GET(world->next_look_ns);
+}
+
+/* With the world's lock held. */
+static void look(np_world *world) {
+  if (!look_is_due(world))
+    return;
+  uint64_t now_ns = np_now();
+  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
+    if (is_awaited(mutator) && !mutator->watch.at_fault && has_overstayed(mutator, now_ns)) {
+      mutator->watch.at_fault = true;
+      NP_ADD(world->at_fault, 1);
+    }
+  /* A thread that has slept on the lock all this while must get it before the next look. */
+  uint64_t end_ns = np_now();
+  NP_SET(world->next_look_ns, end_ns + BETWEEN_LOOKS + 4 * (end_ns - now_ns));
+}
+
+bool np_holdouts_at_fault(neap_heap *heap) {
+  np_world *world = &heap->world;
+  if (look_is_due(world)) {
+    np_lock(&world->lock);
+    look(world);
+    np_unlock(&world->lock);
+  }
+  return NP_GET(world->at_fault) > 0;
+}
+
+/* A second thread that forks sleeps on glibc's lock before any handler can mark it as blocked. Its
+ * registers are out of reach, so the world cannot stop, and a handler cannot make its fork fail.
+ * Checks are counted and not timed, since the whole process may have been suspended. */
+static void check_for_second_fork(np_world *world) {
+  if (!NP_GET(world->forks_are_locked_out) || np_now() < world->deadlock_check_ns)
+    return;
+  world->deadlock_check_ns = np_now() + NP_SECOND / 4 * 3;
+  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next) {
+    uint64_t cpu_ns = mutator->state == NP_RUNNING ? np_thread_cpu_time(mutator->thread) : 0;
+    bool motionless = cpu_ns != 0 && cpu_ns == mutator->watch.checked_cpu_ns;
+    mutator->watch.motionless_checks = motionless ? mutator->watch.motionless_checks + 1 : 0;
+    mutator->watch.checked_cpu_ns = cpu_ns;
+    NP_REQUIRE(mutator->watch.motionless_checks < CHECKS_TO_DEADLOCK,
+               "deadlock: fork is waiting for thread %d, which is asleep outside neap_blocking. "
+               "Before glibc 2.36 that happens when two attached threads fork at once: call fork "
+               "inside neap_blocking",
+               mutator->thread_id);
+  }
+}
+
+static void name(const neap_mutator *mutator, uint64_t waited_ns) {
+  char thread_name[16];
+  np_thread_name(mutator->thread, thread_name);
+  np_log("thread %d (%s) has kept the world from stopping for %u s: %s", mutator->thread_id,
+         thread_name, (unsigned)(waited_ns / NP_SECOND),
+         NP_GET(mutator->restraint) == NP_DEFERRING
+             ? "it is inside a deferral (rule 4)"
+             : "it needs a safepoint, or neap_blocking (rule 3)");
+}
+
+void np_holdouts_complain(neap_heap *heap) {
+  np_world *world = &heap->world;
+  np_lock(&world->lock);
+  check_for_second_fork(world);
+  look(world);
+  uint64_t waited_ns = np_now() - world->posted_ns;
+  if (NP_GET(world->wanted) && !world->complained && waited_ns >= COMPLAINT_AFTER)
+    for (const neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
+      if (mutator->watch.at_fault) {
+        name(mutator, waited_ns);
+        world->complained = true;
+      }
+  np_unlock(&world->lock);
+}
