@@ -6,7 +6,8 @@
 #include "runtime/os/report.h"
 #include "sweeper/reclaimer.h"
 
-/* A queue that nobody has looked at for this long is not waited for. */
+/* A queue is not waited for if nobody looks at it in this time. That counts from when a thread has
+ * to stop for it, since until then the one that drains it may just have had no processor. */
 #define QUEUE_PATIENCE (250 * NP_MILLISECOND)
 
 void np_ledger_init(np_ledger *ledger, const neap_heap *heap) {
@@ -28,14 +29,18 @@ static uint64_t external_from_before(const neap_heap *heap, uint64_t added_bytes
 /* With one thread the clock is never read, so that its collections are reproducible. */
 static bool queue_is_drained(neap_heap *heap) {
   np_ledger *ledger = &heap->collector->ledger;
-  uint64_t visits = NP_GET(heap->collector->finalizers.visits);
+  const np_finalizers *finalizers = &heap->collector->finalizers;
+  uint64_t visits = NP_GET(finalizers->visits);
   if (visits == 0 || !ledger->has_several_parties)
     return false;
-  uint64_t now_ns = np_now();
-  if (visits != ledger->queue_visits)
-    ledger->queue_visited_ns = now_ns;
+  if (visits != ledger->queue_visits || NP_GET(finalizers->taken) == NP_GET(finalizers->enqueued))
+    ledger->patience_ends_ns = NP_NEVER;
   ledger->queue_visits = visits;
-  return now_ns - ledger->queue_visited_ns < QUEUE_PATIENCE;
+  return ledger->patience_ends_ns == NP_NEVER || np_now() < ledger->patience_ends_ns;
+}
+
+static void start_losing_patience(np_ledger *ledger) {
+  ledger->patience_ends_ns = np_min(ledger->patience_ends_ns, np_now() + QUEUE_PATIENCE);
 }
 
 static void open_survey(const np_cycle *cycle, np_survey *survey) {
@@ -75,7 +80,8 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) {
       .waste = np_min(ledger->least_unused[0], ledger->least_unused[1]),
       .marked = np_excess(NP_GET(collector->queues[NP_FULL].marked_bytes), ledger->queued_at_full),
       .in_eden = ledger->eden_open,
-      .in_full = ledger->full_open};
+      .in_full = ledger->full_open,
+      .has_spare_processor = heap->options.concurrent && NP_GET(heap->world.has_spare_processor)};
   load.old_external = np_max(read_survey(heap, &ledger->any_cycle, drained), load.live_external);
   if (ledger->full_cycle.open)
     load.old_external = load.live_external;
@@ -87,10 +93,10 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) {
 }
 
 static np_verdict judge(neap_heap *heap, const np_pacer_load *load, uint64_t bytes) {
-  np_pacer *pacer = &heap->collector->ledger.pacer;
+  const np_pacer *pacer = &heap->collector->ledger.pacer;
   np_verdict verdict = np_pacer_judge(pacer, load, bytes);
   NP_SET(heap->reclaimer->pool.ceiling_bytes,
-         np_excess(pacer->ceiling + load->waste, external_bytes(heap)));
+         np_excess(np_pacer_goal(pacer, load) + load->waste, external_bytes(heap)));
   return verdict;
 }
 
@@ -126,20 +132,24 @@ np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, cons
   NP_SET(heap->collector->look_at, load.charged + verdict.headroom);
   if (verdict.standing != NP_SOLVENT && load.drained && drains_queue(mutator)) {
     /* It would be waiting for itself. The higher ceiling is for it alone. */
-    np_pacer own = ledger->pacer;
     load = load_of(heap, false);
-    np_verdict excused = np_pacer_judge(&own, &load, bytes);
+    np_verdict excused = np_pacer_judge(&ledger->pacer, &load, bytes);
     verdict.standing = excused.standing;
     verdict.price_ns = excused.price_ns;
+    verdict.paid_percent = excused.paid_percent;
   }
+  if (verdict.standing == NP_AT_CEILING)
+    start_losing_patience(ledger);
   *creditor = creditor_of(heap, &load);
   return verdict;
 }
 
 bool np_ledger_awaits_finalizers(const neap_mutator *mutator) {
   const np_finalizers *finalizers = &mutator->heap->collector->finalizers;
-  return NP_GET(finalizers->taken) < NP_GET(finalizers->enqueued) && !drains_queue(mutator) &&
-         queue_is_drained(mutator->heap);
+  bool awaits = NP_GET(finalizers->taken) < NP_GET(finalizers->enqueued) &&
+                !drains_queue(mutator) && queue_is_drained(mutator->heap);
+  start_losing_patience(&mutator->heap->collector->ledger);
+  return awaits;
 }
 
 void np_ledger_begin(const np_cycle *cycle) {
@@ -174,7 +184,7 @@ static void log_decision(const np_cycle *cycle, const np_pacer *pacer, const np_
          "MiB; marked %.0f MiB/s, allocated %.0f MiB/s, utilisation %.4f",
          cycle->plan.scope == NP_FULL ? "full" : "eden", cycle->plan.cause,
          mib(load->old + load->old_external), mib(pacer->live + load->live_external),
-         mib(load->held), mib(pacer->ceiling), mib(load->waste),
+         mib(load->held), mib(np_pacer_ceiling(pacer, load)), mib(load->waste),
          mib(np_pacer_eden_budget(pacer, load)), np_pacer_uses_edens(pacer) ? "" : " (skipped)",
          mib(np_pacer_budget(pacer, load)), mib(pacer->runway), mib(pool_bytes),
          mib(cycle->survived_bytes) * per_second,

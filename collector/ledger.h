@@ -27,7 +27,8 @@ typedef struct {
   /* Holes between objects are waste only if nothing fills them. So waste is the least that was
    * unused at any time since the last full collection but one; these are for that and the last. */
   uint64_t least_unused[2];
-  uint64_t queue_visits, queue_visited_ns; /* when calls of neap_finalizer_next were last noticed */
+  uint64_t queue_visits;      /* calls of neap_finalizer_next that have been noticed */
+  uint64_t patience_ends_ns;  /* unless there is another; NP_NEVER if no thread has had to stop */
   bool has_several_parties;   /* a thread other than the queue's last visitor has allocated */
   unsigned tight_collections; /* in a row at the limit, that made almost no room */
 } np_ledger;

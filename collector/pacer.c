@@ -25,7 +25,9 @@ enum {
   MOST_STALENESS = 32,
   EDENS_FORESEEN = 64,
   DOUBLINGS_PER_BAND = 6,
-  MOST_DOUBLINGS = 7
+  MOST_DOUBLINGS = 7,
+  PAID_PERCENT = 80,
+  MOST_PAID_PERCENT = 2000
 };
 
 /* The sizes that follow from a load. */
@@ -37,7 +39,7 @@ typedef struct {
 np_pacer np_pacer_new(np_pacer_settings settings) {
   if (settings.growth_percent == 0)
     settings.growth_percent = settings.memory_saver ? SAVER_GROWTH : DEFAULT_GROWTH;
-  return (np_pacer){.settings = settings, .staleness = LEAST_STALENESS};
+  return (np_pacer){.settings = settings, .staleness = LEAST_STALENESS, .futile_edens = FUTILE_EDENS - 1};
 }
 
 static uint64_t floor_of(const np_pacer *pacer, uint64_t bytes) {
@@ -79,6 +81,11 @@ uint64_t np_pacer_budget(const np_pacer *pacer, const np_pacer_load *load) {
   return measure(pacer, load).budget;
 }
 
+uint64_t np_pacer_goal(const np_pacer *pacer, const np_pacer_load *load) {
+  measures sizes = measure(pacer, load);
+  return sizes.live + sizes.budget;
+}
+
 uint64_t np_pacer_eden_budget(const np_pacer *pacer, const np_pacer_load *load) {
   return measure(pacer, load).eden;
 }
@@ -87,20 +94,27 @@ bool np_pacer_uses_edens(const np_pacer *pacer) {
   return pacer->settings.generational && pacer->futile_edens < FUTILE_EDENS;
 }
 
+/* A full collection is not held up for an eden unless the last one was worth it. */
+static bool expects_eden(const np_pacer *pacer, const np_pacer_load *load) {
+  return np_pacer_uses_edens(pacer) && !(load->in_full && pacer->futile_edens > 0);
+}
+
 /* ---- Which cycle is due ---- */
 
 /* The size of the old generation, or without edens of everything, at which a full collection must
  * start if it is to end below the line. */
-static uint64_t full_trigger(const np_pacer *pacer, const measures *sizes) {
+static uint64_t full_trigger(const np_pacer *pacer, const np_pacer_load *load, const measures *sizes) {
   uint64_t room = sizes->budget - sizes->band;
-  uint64_t early = pacer->runway;
+  uint64_t early = pacer->runway + pacer->runway / 2;
   if (np_pacer_uses_edens(pacer)) {
     room -= np_min(2 * sizes->eden, room / 3 * 2); /* one being collected, and one filling */
     early +=
         2 * pacer->promotion; /* the old generation grows in steps, and the last is not counted */
   }
-  /* In a heap that only grows, starting earlier finds the same data live more often. */
-  return sizes->live + room - np_min(early, room / (pacer->growing ? 4 : 2));
+  /* What is allocated during one collection is still there at the next, so half is the most that
+   * can be had. In a heap that only grows, starting that early finds the same data live more often,
+   * which is worth it only on a processor of its own. */
+  return sizes->live + room - np_min(early, room / (pacer->growing && !load->has_spare_processor ? 4 : 2));
 }
 
 /* What a full collection might free beyond an eden. It cannot free what is still queued. */
@@ -117,10 +131,10 @@ static void set_due(np_verdict *verdict, np_due due, const char *cause) {
 static void judge_allocation(const np_pacer *pacer, const np_pacer_load *load,
                              const measures *sizes, np_verdict *verdict) {
   bool edens = np_pacer_uses_edens(pacer);
-  if (!edens && load->in_full)
+  if (load->in_full && !expects_eden(pacer, load))
     return;
   uint64_t young = load->charged - pacer->snapshot_charged;
-  uint64_t trigger = full_trigger(pacer, sizes);
+  uint64_t trigger = full_trigger(pacer, load, sizes);
   uint64_t allowed =
       edens ? sizes->eden : np_max(np_excess(trigger, sizes->old), sizes->budget / 8);
   verdict->headroom = np_excess(allowed, young);
@@ -145,7 +159,7 @@ static void judge_debt(const np_pacer *pacer, const np_pacer_load *load, const m
     return;
   uint64_t young = np_excess(load->held, sizes->old + load->backlog);
   uint64_t growth = old_growth(load, sizes);
-  bool eden_is_no_help = sizes->old + young / 2 + bytes + sizes->band > pacer->ceiling;
+  bool eden_is_no_help = sizes->old + young / 2 + bytes + sizes->band > sizes->live + sizes->budget;
   if (bytes >= sizes->band ? eden_is_no_help : growth >= np_max(sizes->budget / 8, young))
     set_due(verdict, NP_FULL_DUE, "full budget");
   else if (verdict->due == NP_NOTHING_DUE && (young >= sizes->budget / 8 || bytes >= sizes->band))
@@ -154,13 +168,19 @@ static void judge_debt(const np_pacer *pacer, const np_pacer_load *load, const m
 
 /* ---- What allocation costs ---- */
 
-/* A quarter of the room that was left at the snapshot is there from the start, and marking earns
- * the rest. The edens that run meanwhile need theirs throughout. */
-static uint64_t line_of(const np_pacer *pacer, const np_pacer_load *load, const measures *sizes) {
-  uint64_t room = load->in_full ? np_excess(pacer->ceiling, pacer->full_held) : 0;
-  room -= np_min(sizes->band + (np_pacer_uses_edens(pacer) ? 2 * sizes->eden : 0), room / 2);
-  double unmarked = (double)np_excess(pacer->live, load->marked) / (double)(pacer->live + 1);
-  return np_excess(pacer->ceiling, sizes->band + (uint64_t)((double)room * 0.75 * unmarked));
+/* A band below `top`. During a full collection it starts near what was held at the snapshot, and
+ * climbs with the marking, by at most about half the budget: the rest is the next one's. The edens
+ * that run meanwhile need their room throughout. */
+static uint64_t line_under(uint64_t top, const np_pacer *pacer, const np_pacer_load *load,
+                           const measures *sizes) {
+  /* An array that doubles should find room at once. */
+  uint64_t highest = np_excess(top, sizes->band + np_min(2 * pacer->recent_largest, sizes->budget / 4));
+  if (!load->in_full)
+    return highest;
+  uint64_t start = pacer->full_held + (expects_eden(pacer, load) ? sizes->eden : 0);
+  uint64_t climb = np_min(np_excess(highest, start), sizes->budget / 2);
+  double progress = (double)np_min(load->marked + 1, pacer->live + 1) / (double)(pacer->live + 1);
+  return np_min(start + (uint64_t)((double)climb * (0.125 + 0.875 * progress)), highest);
 }
 
 /* The price doubles several times over a band, so that a small debt is spread thinly. */
@@ -172,38 +192,56 @@ static void set_price(np_verdict *verdict, uint64_t debt, uint64_t band) {
   verdict->headroom = 0;
 }
 
-np_verdict np_pacer_judge(np_pacer *pacer, const np_pacer_load *load, uint64_t bytes) {
-  measures sizes = measure(pacer, load);
-  uint64_t shrunk = load->held + budget_for(pacer, load, load->held) / 8 * 5;
-  pacer->ceiling = np_max(sizes.live + sizes.budget, np_min(pacer->ceiling, shrunk));
+/* A thread keeps over half its time until most of the room above the line has gone. In a growing
+ * heap that room is the next collection's, so only a band of it is to be had. The last of it is
+ * dear, so that threads slow to a crawl before they stop. */
+static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const measures *sizes,
+                      uint64_t held, np_verdict *verdict) {
+  uint64_t ceiling = np_pacer_ceiling(pacer, load);
+  uint64_t line = line_under(ceiling, pacer, load, sizes);
+  uint64_t left = np_excess(ceiling, held);
+  double squeeze = (double)(ceiling - line) / 3 / (double)(left + 1);
+  double overdraft = pacer->growing ? (double)np_excess(held, line) / (double)sizes->band : 0;
+  squeeze = squeeze > overdraft ? squeeze : overdraft;
+  double percent = PAID_PERCENT * (squeeze > 1 ? squeeze * squeeze : 1);
+  verdict->paid_percent = percent < MOST_PAID_PERCENT ? (uint64_t)percent : MOST_PAID_PERCENT;
+  uint64_t reserve = sizes->band / 4;
+  if (left < reserve) {
+    double used = 1 - (double)left / (double)reserve;
+    verdict->standing = held > ceiling ? NP_AT_CEILING : NP_OVERDUE;
+    verdict->price_ns += (uint64_t)(used * used * (double)PRICE_AT_CEILING);
+  }
+}
 
+uint64_t np_pacer_ceiling(const np_pacer *pacer, const np_pacer_load *load) {
+  np_pacer at_peak = *pacer;
+  at_peak.live = np_max(pacer->live, pacer->recent_peak);
+  measures sizes = measure(&at_peak, load);
+  return np_max(sizes.live + sizes.budget, np_pacer_goal(pacer, load));
+}
+
+np_verdict np_pacer_judge(const np_pacer *pacer, const np_pacer_load *load, uint64_t bytes) {
+  measures sizes = measure(pacer, load);
   np_verdict verdict = {.cause = "", .headroom = UINT64_MAX};
   judge_allocation(pacer, load, &sizes, &verdict);
   uint64_t held = load->held + bytes;
-  uint64_t line = line_of(pacer, load, &sizes);
+  uint64_t line = line_under(sizes.live + sizes.budget, pacer, load, &sizes);
   verdict.headroom = np_min(verdict.headroom, np_excess(line, held));
   if (load->in_full)
     verdict.headroom = np_min(verdict.headroom, LOOK_DURING_FULL);
 
   /* An eden that is very late would promote so much that the next full collection started late. */
-  uint64_t late_young = np_pacer_uses_edens(pacer)
+  uint64_t late_young = expects_eden(pacer, load)
                             ? np_excess(load->charged - pacer->snapshot_charged, 3 * sizes.eden)
                             : 0;
   uint64_t debt = np_excess(held, line);
+  if (debt == 0 && late_young == 0)
+    return verdict;
   if (debt > 0)
     judge_debt(pacer, load, &sizes, bytes, &verdict);
-  if (debt > 0 || late_young > 0)
-    set_price(&verdict, np_max(debt, late_young), sizes.band);
+  set_price(&verdict, np_max(debt, late_young), sizes.band);
   verdict.full_lags = load->in_full && !load->in_eden;
-
-  /* The last of the band is dear, so that threads slow to a crawl before they stop. */
-  uint64_t reserve = sizes.band / 4;
-  uint64_t left = np_excess(pacer->ceiling, held);
-  if (left < reserve) {
-    verdict.standing = held > pacer->ceiling ? NP_AT_CEILING : NP_OVERDUE;
-    double used = 1 - (double)left / (double)reserve;
-    verdict.price_ns += (uint64_t)(used * used * (double)PRICE_AT_CEILING);
-  }
+  set_terms(pacer, load, &sizes, held, &verdict);
   return verdict;
 }
 
@@ -211,6 +249,7 @@ np_verdict np_pacer_judge(np_pacer *pacer, const np_pacer_load *load, uint64_t b
 
 void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest) {
   pacer->largest = np_max(pacer->largest, bytes);
+  pacer->recent_largest = np_max(pacer->recent_largest, bytes);
   pacer->live += beside_the_rest ? bytes : 0;
 }
 
@@ -223,6 +262,7 @@ void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer
     pacer->full_held = load->held;
     pacer->live = np_max(pacer->live, np_min(pacer->largest, load->held - load->live_external));
     pacer->largest = 0;
+    pacer->recent_largest -= pacer->recent_largest / 8;
   } else {
     pacer->eden_young = load->charged - pacer->snapshot_charged;
   }
@@ -230,6 +270,8 @@ void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer
 }
 
 static void end_eden(np_pacer *pacer, uint64_t survived, const np_pacer_load *load) {
+  if (survived == load->old) /* with nothing older, it was as good as a full collection */
+    pacer->live = np_max(pacer->live, survived);
   pacer->just_promoted = survived;
   pacer->promotion = (3 * pacer->promotion + survived) / 4;
   /* A small eden, as an explicit one may be, gives its objects no time to die. */
@@ -245,10 +287,12 @@ static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
                    np_excess(pacer->full_old, survived) < gain / 8;
   pacer->runway = np_excess(load->old, survived + load->queued) +
                   (np_pacer_uses_edens(pacer) ? 0 : load->charged - pacer->snapshot_charged);
+  uint64_t fall = np_excess(pacer->recent_peak, survived);
+  pacer->recent_peak = survived + fall - fall / (fall > floor_of(pacer, BUDGET_FLOOR) / 2 ? 4 : 32);
   pacer->live = survived;
   pacer->just_promoted = 0;
-  /* One eden finds out whether they are still futile. */
-  pacer->futile_edens = (unsigned)np_min(pacer->futile_edens, FUTILE_EDENS - 1);
+  if (!pacer->growing) /* one eden finds out whether they are still futile */
+    pacer->futile_edens = (unsigned)np_min(pacer->futile_edens, FUTILE_EDENS - 1);
 }
 
 void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, const np_pacer_load *load) {
@@ -257,7 +301,7 @@ void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, const np_pacer_
 
 uint64_t np_pacer_pool_size(const np_pacer *pacer, const np_pacer_load *load) {
   measures sizes = measure(pacer, load);
-  uint64_t room = np_excess(sizes.live + sizes.budget, load->held);
+  uint64_t room = np_excess(sizes.live + sizes.budget + load->backlog, load->held);
   uint64_t promotion = np_pacer_uses_edens(pacer) ? EDENS_FORESEEN * pacer->promotion : room;
   /* One eden is collected while the next fills, and either may overshoot its budget. */
   uint64_t needed = pacer->settings.memory_saver ? 2 * sizes.eden : 4 * sizes.eden + promotion;

@@ -2,23 +2,23 @@
  * numbers and knows no heap. Everything is in bytes unless it says otherwise.
  *
  * There is one account. *Held* is all the memory that cannot be used for a new object: live data,
- * and garbage at every stage on its way back. The *ceiling* is the live data plus a *budget* of
- * `heap-growth` of it, 16 MiB, and a little for each thread that allocates. The bound on memory has
- * three steps:
+ * and garbage at every stage on its way back. The *goal* is the live data plus a *budget* of
+ * `heap-growth` of it, 16 MiB, and a little for each thread that allocates. The *ceiling* is the
+ * goal for the most live data of late. The bound on memory has three steps:
  *
  *  1. No thread takes a block while that would put held above the ceiling. That is so for any
- * number of threads, and whoever is descheduled.
+ *     number of threads, and whoever is descheduled.
  *  2. The ceiling rises only on evidence: bytes that a full collection has marked, or an object
- * that is being allocated. Marking finds only what was reachable at one instant, the snapshot. So
- * the ceiling never passes that of the peak live data.
+ *     that is being allocated. Marking finds only what was reachable at one instant, the snapshot.
+ *     So the ceiling never passes the goal for the peak live data.
  *  3. At the ceiling, the budget is taken up by young objects, old ones, a backlog or the finalizer
  *     queue. A cycle is then due for the first two, and the others drain without any allocation. So
  *     every wait ends.
  *
- * The rest only keeps programs away from the ceiling. Cycles start early enough to end below it,
- * and past a *line* some way under it allocation has a price in time, which rises with the *debt*:
- * the bytes by which the line is passed. During a full collection the line climbs with the marking,
- * which spreads the cost over the whole cycle. */
+ * The rest only keeps programs away from the ceiling. Cycles start early enough to end below the
+ * goal, and past a *line*, which is at least a *band* under that, allocation has a price in time.
+ * It rises with the *debt*: the bytes by which the line is passed. During a full collection the
+ * line climbs with the marking, which spreads the cost over the whole cycle. */
 #ifndef NP_COLLECTOR_PACER_H
 #define NP_COLLECTOR_PACER_H
 
@@ -47,13 +47,14 @@ typedef struct {
   uint64_t waste;  /* not in `held`: pages that the heap holds but has no use for */
   uint64_t marked; /* by the full collection that is under way, less what was queued */
   bool in_eden, in_full;
+  bool has_spare_processor;
 } np_pacer_load;
 
 typedef struct {
   np_pacer_settings settings;
   uint64_t live;    /* cells, as the last full collection found them */
   uint64_t largest; /* the largest object since the last full collection began */
-  uint64_t ceiling; /* when live data shrinks, this follows only as fast as `held` does */
+  uint64_t recent_peak, recent_largest; /* of those two; each falls a little at a full collection */
   uint64_t threads; /* that have been allocating */
 
   uint64_t just_promoted; /* by the last eden: known to be live, until the next one ends */
@@ -84,17 +85,20 @@ typedef struct {
   uint64_t headroom; /* may be charged before it is worth asking again */
   np_standing standing;
   uint64_t price_ns; /* for each 32 KiB that is allocated */
+  uint64_t paid_percent; /* the most to pay, unless overdue, as a share of the time that it runs */
   bool full_lags;    /* so its marking is the one to help with, rather than an eden's */
 } np_verdict;
 
 np_pacer np_pacer_new(np_pacer_settings settings);
 uint64_t np_pacer_budget(const np_pacer *pacer, const np_pacer_load *load);
+uint64_t np_pacer_goal(const np_pacer *pacer, const np_pacer_load *load);
+uint64_t np_pacer_ceiling(const np_pacer *pacer, const np_pacer_load *load);
 uint64_t np_pacer_eden_budget(const np_pacer *pacer, const np_pacer_load *load);
 /* False while nearly everything survives them, which would only be marked twice. */
 bool np_pacer_uses_edens(const np_pacer *pacer);
 
 /* For a thread that wants `bytes` more than are held, or 0 if that is under a block. */
-np_verdict np_pacer_judge(np_pacer *pacer, const np_pacer_load *load, uint64_t bytes);
+np_verdict np_pacer_judge(const np_pacer *pacer, const np_pacer_load *load, uint64_t bytes);
 /* An object of that size is live. With `beside_the_rest`, it was so when the last full collection
  * began, and therefore adds to what that one found. */
 void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest);

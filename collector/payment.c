@@ -17,7 +17,6 @@
 
 enum {
   ASSIST_SLICE = 8 * 1024,
-  PAID_PERCENT = 60, /* of the time that a thread has run, until it is overdue */
   WAITERS_PER_TICK = 8
 };
 
@@ -38,7 +37,7 @@ static void draw_up(bill *owed) {
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
   np_lock(&collector->lock);
-  if (owed->bytes >= NOTABLE_SIZE) {
+  if (owed->bytes > 0) {
     bool measured = ledger->fulls_ended >= owed->awaited_full && owed->awaited_full != 0;
     if (!owed->creditor)
       owed->awaited_full = ledger->fulls_begun + 1;
@@ -111,6 +110,8 @@ static void *wait_blocked(void *context) {
     if (owed->waived || owed->verdict.standing < standing || now_ns >= owed->deadline_ns ||
         has_marking_to_share(owed))
       break;
+    if (owed->deadline_ns == NP_NEVER && NP_GET(heap->reclaimer->readers.awaiting_liburcu))
+      np_await_pooled(heap); /* which reports it, if that is waiting for this thread */
     np_lock(&collector->lock);
     if (turn == NP_GET(collector->cycles_ended))
       np_wait(&collector->progress, &collector->lock, np_min(owed->deadline_ns, now_ns + tick_ns));
@@ -155,7 +156,7 @@ static void pay_price(bill *owed, uint64_t bytes) {
   uint64_t start_ns = np_now();
   uint64_t price_ns =
       owed->verdict.price_ns * np_min(bytes / NP_KIB, NP_MIB) / (NP_BLOCK_SIZE / NP_KIB);
-  int64_t earned_ns = (int64_t)(np_min(start_ns - plan->last_ns, NP_SECOND) * PAID_PERCENT / 100);
+  int64_t earned_ns = (int64_t)(np_min(start_ns - plan->last_ns, NP_SECOND) * owed->verdict.paid_percent / 100);
   plan->allowance_ns += earned_ns;
   if (plan->allowance_ns > (int64_t)LONGEST_PAYMENT)
     plan->allowance_ns = (int64_t)LONGEST_PAYMENT;

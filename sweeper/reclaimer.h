@@ -17,7 +17,7 @@ typedef struct np_reclaimer {
 
   np_worker releaser;
   np_block_list retiring;          /* unlinked, and waiting for a grace period */
-  _Atomic uint64_t unpooled_bytes; /* of those that had to be left to the releaser */
+  _Atomic uint64_t unpooled_bytes; /* unlinked, and neither pooled nor set aside as pinned */
   bool pooling; /* a thread has taken blocks from `retiring`. The next list is that thread's */
   np_block_list pinned;   /* past their grace period, but a reader has them */
   np_release_order order; /* all that has been asked since the releaser last looked */

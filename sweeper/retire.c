@@ -22,11 +22,12 @@ static void reset_descriptors(neap_heap *heap, np_block_index first, size_t coun
     blocks[i].dirty = true;
 }
 
-static void pool_blocks(neap_heap *heap, np_block_list *list) {
+static void pool_blocks(neap_heap *heap, np_block_list *list, bool were_pinned) {
   np_pool *pool = &heap->reclaimer->pool;
   np_block *blocks = heap->space.blocks;
   while (list->first) {
     np_step(NP_STEP_POOL);
+    size_t before = list->blocks;
     np_lock(&pool->lock);
     for (size_t done = 0; list->first && done < BLOCKS_PER_LOCKING; done++) {
       np_block_index index = np_list_pop(blocks, list);
@@ -44,6 +45,8 @@ static void pool_blocks(neap_heap *heap, np_block_list *list) {
       reset_descriptors(heap, index, count);
     }
     np_unlock(&pool->lock);
+    if (!were_pinned) /* a reader may be the very thread that would wait for its block */
+      NP_SUB(heap->reclaimer->unpooled_bytes, (before - list->blocks) * NP_BLOCK_SIZE);
   }
 }
 
@@ -55,9 +58,6 @@ static void pool_retiring_blocks(neap_heap *heap, bool may_wait) {
   np_lock(&reclaimer->lock);
   uint64_t batches = NP_GET(reclaimer->batches_queued);
   bool refrains = reclaimer->pooling || (!may_wait && np_has_lookups(heap));
-  if (refrains || may_wait)
-    NP_SET(reclaimer->unpooled_bytes,
-           np_max(NP_GET(reclaimer->unpooled_bytes), reclaimer->retiring.blocks * NP_BLOCK_SIZE));
   if (!refrains) {
     reclaimer->pooling = true;
     np_list_splice(heap->space.blocks, &list, &reclaimer->retiring);
@@ -68,18 +68,17 @@ static void pool_retiring_blocks(neap_heap *heap, bool may_wait) {
 
   np_block_list pinned = reclaimer->pinned;
   reclaimer->pinned = (np_block_list){0};
-  pool_blocks(heap, &pinned);
+  pool_blocks(heap, &pinned, true);
   if (list.first) {
     np_step(NP_STEP_GRACE_PERIOD);
     uint64_t start_ns = np_now();
     if (may_wait && !np_fault(NP_FAULT_NO_GRACE_PERIOD))
       np_grace_period(heap);
     np_emit_span(heap, NEAP_EVENT_GRACE_PERIOD, "", start_ns, list.blocks * NP_BLOCK_SIZE);
-    pool_blocks(heap, &list);
+    pool_blocks(heap, &list, false);
   }
   np_lock(&reclaimer->lock);
   reclaimer->pooling = false;
-  NP_SET(reclaimer->unpooled_bytes, reclaimer->retiring.blocks * NP_BLOCK_SIZE);
   atomic_store(&reclaimer->batches_pooled, batches);
   np_unlock(&reclaimer->lock);
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/heap/probes.h"
 #include "sweeper/pool.h"
+#include "sweeper/reclaimer.h"
 
 enum { PAUSE_BUDGET = 128 }; /* directories visited, and blocks moved one by one */
 
@@ -25,6 +26,7 @@ static size_t unlink_from(neap_heap *heap, np_directory *directory, np_give_back
     while (retained.blocks + np_block_span(&blocks[directory->empty.first]) <= retain)
       np_list_append(blocks, &retained, np_list_pop(blocks, &directory->empty));
     NP_SUB(heap->counters.retained_bytes, directory->empty.blocks * NP_BLOCK_SIZE);
+    NP_ADD(heap->reclaimer->unpooled_bytes, directory->empty.blocks * NP_BLOCK_SIZE);
     np_list_splice(blocks, &unlinking->unlinked, &directory->empty);
     directory->empty = retained;
   }

@@ -12,7 +12,6 @@
 #define CYCLE_OVERHEAD (0.1 * MB) /* as bytes of marking */
 #define BLOCK (32.0 * KIB)
 #define LEAST_STEP (8 * BLOCK)
-#define MOST_PAID 1.5 /* times a thread's own work, until it is overdue */
 #define TICK 0.001
 
 typedef struct {
@@ -73,7 +72,8 @@ static np_pacer_load load_of(const model *heap) {
                          .backlog = (uint64_t)heap->backlog,
                          .marked = (uint64_t)heap->marked,
                          .in_eden = heap->eden.running,
-                         .in_full = heap->full.running};
+                         .in_full = heap->full.running,
+.has_spare_processor = heap->threads == 1};
 }
 
 static void begin(model *heap, bool full) {
@@ -147,7 +147,7 @@ static void step(model *heap, behaviour program) {
   double running = bytes / program.rate;
   double paying = (double)verdict.price_ns / 1e9 * bytes / BLOCK / heap->threads;
   if (verdict.standing != NP_OVERDUE)
-    paying = fmin(paying, MOST_PAID * running);
+    paying = fmin(paying, (double)verdict.paid_percent / 100 * running);
   heap->least_share = fmin(heap->least_share, running / (running + paying));
   pass_time(heap, running, paying);
 }

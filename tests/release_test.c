@@ -96,40 +96,17 @@ static void a_held_reader_keeps_a_large_object(void **state) {
   check_held_reader(*state, MIB);
 }
 
-static void count_waits(const neap_event *event, void *count) {
-  if (event->kind == NEAP_EVENT_STALL && strcmp(event->detail, "sweeper behind") == 0)
-    ++*(_Atomic size_t *)count;
-}
-
-static void a_mutator_waits_briefly_for_blocks_that_are_retiring(void **state) {
+static void reuse_does_not_wait_for_release(void **state) {
   fixture *f = *state;
-  static _Atomic size_t waits;
-  assert_true(neap_subscribe(f->heap, count_waits, &waits));
   kernel.held = 0;
   kernel.shut = true;
   new_bytes(f, 32 * MIB);
   collect(f, NEAP_FULL);
   AWAIT(f->mutator, kernel.held > 0);
-  churn(f, 8 * MIB);
-  size_t early_waits = waits;
-  UNTIL(waits >= 100) {
-    churn(f, 32 * KIB);
-  }
-  waits = 0;
-  neap_defer_begin(f->mutator);
-  churn(f, MIB);
-  neap_defer_end(f->mutator);
-  size_t deferred_waits = waits;
-  neap_safepoint(f->mutator);
+  churn(f, 512 * MIB);
+  uint64_t committed = stats_of(f).committed_bytes;
   kernel.shut = false;
-  assert_int_equal(early_waits, 0);
-  assert_int_equal(deferred_waits, 0);
-  assert_int_equal(waits, 1);
-
-  collect(f, NEAP_REDUCE);
-  waits = 0;
-  churn(f, 8 * MIB);
-  assert_int_equal(waits, 0);
+  assert_at_most(committed, 64 * MIB);
 }
 
 static void copy_cell(const neap_cell *cell, void *copy) {
@@ -202,7 +179,7 @@ static void a_profiler_never_sees_half_of_two_types(void **state) {
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(the_mutator_runs_on_while_release_is_held_up, "reducer=off"),
-      WITH(a_mutator_waits_briefly_for_blocks_that_are_retiring, "reducer=off"),
+      WITH(reuse_does_not_wait_for_release, "reducer=off"),
       WITH(a_held_reader_keeps_its_block_while_collections_finish, "retain-blocks=0,reducer=off"),
       WITH(a_held_reader_keeps_a_large_object, "reducer=off"),
       WITH(inspection_finds_the_cell_around_an_address, ""),

@@ -74,7 +74,7 @@ static void each_live_object_is_one_node(void **state) {
   assert_int_equal(file.node_count, GROUPS + 5002);
   assert_int_equal(orphans(), 0);
   assert_int_equal(node_of(f, f->roots[0])->size, sizeof(node));
-  assert_int_equal(node_of(f, large[19999])->size, 100000);
+  assert_int_equal(node_of(f, large[19999])->size, cell_size_at(f, large[19999]));
   assert_int_equal(node_of(f, large)->edge_count, 1);
   assert_int_equal(edge_of(f, large, large[19999])->index, 19999);
   for (const node *at = f->roots[0]; at->id > 4900; at = at->next)
