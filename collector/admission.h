@@ -4,9 +4,9 @@
 
 #include <neap/neap.h>
 
-/* A safepoint. Has the mutator pay what it owes (see payment.h), and returns take(context). That makes
- * an object of `bytes` with no safepoint, or gives NULL at the heap limit. In that case this makes room
- * and calls it again, until no remedy is left. */
+/* A safepoint. Has the mutator pay what it owes (see payment.h), and returns take(context). That
+ * makes an object of `bytes` with no safepoint, or gives NULL at the heap limit. In that case this
+ * makes room and calls it again, until no remedy is left. */
 void *np_admit(neap_mutator *mutator, size_t bytes, void *(*take)(void *context), void *context);
 
 #endif

@@ -77,7 +77,7 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) {
       .queued = NP_GET(collector->finalizers.queued_bytes),
       .live_external = read_survey(heap, &ledger->full_cycle, drained),
       .drained = drained,
-      .waste = np_min(ledger->least_unused[0], ledger->least_unused[1]),
+      .waste = np_min(ledger->least_unused[0], ledger->least_unused[1]) + ledger->stranded_bytes,
       .marked = np_excess(NP_GET(collector->queues[NP_FULL].marked_bytes), ledger->queued_at_full),
       .in_eden = ledger->eden_open,
       .in_full = ledger->full_open,
@@ -205,6 +205,8 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
     ledger->fulls_ended++;
     ledger->least_unused[0] = ledger->least_unused[1];
     ledger->least_unused[1] = UINT64_MAX;
+    ledger->stranded_bytes = NP_GET(heap->reclaimer->pool.stranded_bytes);
+    NP_SET(heap->reclaimer->pool.stranded_bytes, ledger->stranded_bytes / 8 * 7);
     if (cycle->event.before_bytes - cycle->event.after_bytes >= np_least_useful_room(heap))
       ledger->tight_collections = 0;
   }
@@ -213,10 +215,12 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
   np_pacer_end(&ledger->pacer, full, np_excess(cycle->survived_bytes, queued), &load);
   judge(heap, &load, 0);
   np_pacer pacer = ledger->pacer;
+  uint64_t stranded_bytes = ledger->stranded_bytes;
   NP_SET(collector->look_at, 0);
   np_unlock(&collector->lock);
 
-  uint64_t pool_bytes = np_plan_reduces(cycle->plan) ? 0 : np_pacer_pool_size(&pacer, &load);
+  uint64_t pool_bytes =
+      np_plan_reduces(cycle->plan) ? 0 : np_pacer_pool_size(&pacer, &load) + stranded_bytes;
   if (heap->options.log & NP_LOG_PACER)
     log_decision(cycle, &pacer, &load, pool_bytes);
   return pool_bytes;

@@ -39,7 +39,8 @@ typedef struct {
 np_pacer np_pacer_new(np_pacer_settings settings) {
   if (settings.growth_percent == 0)
     settings.growth_percent = settings.memory_saver ? SAVER_GROWTH : DEFAULT_GROWTH;
-  return (np_pacer){.settings = settings, .staleness = LEAST_STALENESS, .futile_edens = FUTILE_EDENS - 1};
+  return (np_pacer){
+      .settings = settings, .staleness = LEAST_STALENESS, .futile_edens = FUTILE_EDENS - 1};
 }
 
 static uint64_t floor_of(const np_pacer *pacer, uint64_t bytes) {
@@ -103,7 +104,8 @@ static bool expects_eden(const np_pacer *pacer, const np_pacer_load *load) {
 
 /* The size of the old generation, or without edens of everything, at which a full collection must
  * start if it is to end below the line. */
-static uint64_t full_trigger(const np_pacer *pacer, const np_pacer_load *load, const measures *sizes) {
+static uint64_t full_trigger(const np_pacer *pacer, const np_pacer_load *load,
+                             const measures *sizes) {
   uint64_t room = sizes->budget - sizes->band;
   uint64_t early = pacer->runway + pacer->runway / 2;
   if (np_pacer_uses_edens(pacer)) {
@@ -114,7 +116,8 @@ static uint64_t full_trigger(const np_pacer *pacer, const np_pacer_load *load, c
   /* What is allocated during one collection is still there at the next, so half is the most that
    * can be had. In a heap that only grows, starting that early finds the same data live more often,
    * which is worth it only on a processor of its own. */
-  return sizes->live + room - np_min(early, room / (pacer->growing && !load->has_spare_processor ? 4 : 2));
+  return sizes->live + room -
+         np_min(early, room / (pacer->growing && !load->has_spare_processor ? 4 : 2));
 }
 
 /* What a full collection might free beyond an eden. It cannot free what is still queued. */
@@ -174,7 +177,8 @@ static void judge_debt(const np_pacer *pacer, const np_pacer_load *load, const m
 static uint64_t line_under(uint64_t top, const np_pacer *pacer, const np_pacer_load *load,
                            const measures *sizes) {
   /* An array that doubles should find room at once. */
-  uint64_t highest = np_excess(top, sizes->band + np_min(2 * pacer->recent_largest, sizes->budget / 4));
+  uint64_t highest =
+      np_excess(top, sizes->band + np_min(2 * pacer->recent_largest, sizes->budget / 4));
   if (!load->in_full)
     return highest;
   uint64_t start = pacer->full_held + (expects_eden(pacer, load) ? sizes->eden : 0);

@@ -55,7 +55,7 @@ typedef struct {
   uint64_t live;    /* cells, as the last full collection found them */
   uint64_t largest; /* the largest object since the last full collection began */
   uint64_t recent_peak, recent_largest; /* of those two; each falls a little at a full collection */
-  uint64_t threads; /* that have been allocating */
+  uint64_t threads;                     /* that have been allocating */
 
   uint64_t just_promoted; /* by the last eden: known to be live, until the next one ends */
   uint64_t promotion;     /* a moving average, for each eden */
@@ -84,9 +84,9 @@ typedef struct {
   const char *cause;
   uint64_t headroom; /* may be charged before it is worth asking again */
   np_standing standing;
-  uint64_t price_ns; /* for each 32 KiB that is allocated */
+  uint64_t price_ns;     /* for each 32 KiB that is allocated */
   uint64_t paid_percent; /* the most to pay, unless overdue, as a share of the time that it runs */
-  bool full_lags;    /* so its marking is the one to help with, rather than an eden's */
+  bool full_lags;        /* so its marking is the one to help with, rather than an eden's */
 } np_verdict;
 
 np_pacer np_pacer_new(np_pacer_settings settings);

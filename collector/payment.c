@@ -15,10 +15,7 @@
 #define TICK NP_MILLISECOND
 #define NOTABLE_SIZE NP_MIB
 
-enum {
-  ASSIST_SLICE = 8 * 1024,
-  WAITERS_PER_TICK = 8
-};
+enum { ASSIST_SLICE = 8 * 1024, WAITERS_PER_TICK = 8 };
 
 /* One call of np_pay. */
 typedef struct {
@@ -156,7 +153,8 @@ static void pay_price(bill *owed, uint64_t bytes) {
   uint64_t start_ns = np_now();
   uint64_t price_ns =
       owed->verdict.price_ns * np_min(bytes / NP_KIB, NP_MIB) / (NP_BLOCK_SIZE / NP_KIB);
-  int64_t earned_ns = (int64_t)(np_min(start_ns - plan->last_ns, NP_SECOND) * owed->verdict.paid_percent / 100);
+  int64_t earned_ns =
+      (int64_t)(np_min(start_ns - plan->last_ns, NP_SECOND) * owed->verdict.paid_percent / 100);
   plan->allowance_ns += earned_ns;
   if (plan->allowance_ns > (int64_t)LONGEST_PAYMENT)
     plan->allowance_ns = (int64_t)LONGEST_PAYMENT;

@@ -2,8 +2,8 @@
 
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
-#include "sweeper/reclaimer.h"
 #include "sweeper/bury.h"
+#include "sweeper/reclaimer.h"
 
 #include <string.h>
 

@@ -179,6 +179,9 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
     bool displaces = grew && count > 1 && pool->pooled > 0 && !may_grow_by(heap, 0);
     if (displaces)
       pool->keep = np_excess(np_min(pool->keep, pool->pooled), count - pooled);
+    if (grew && count > 1 && count < HUGE_PAGE)
+      NP_SET(pool->stranded_bytes,
+             np_max(NP_GET(pool->stranded_bytes), pool->pooled * NP_BLOCK_SIZE));
     *chores = runs_low || displaces || !has_room_for(heap, 0);
   }
   np_unlock(&pool->lock);

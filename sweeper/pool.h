@@ -19,6 +19,9 @@ typedef struct {
       trim_below; /* the releaser's: blocks from here on are locked, or a drain has passed them */
   /* A hint from the ledger. Past this the heap takes no new pages while pooled ones would do. */
   _Atomic uint64_t ceiling_bytes;
+  /* The most bytes that were pooled in pieces too short for a span that needed new pages. The
+   * ledger reads it, and lets it fade. */
+  _Atomic uint64_t stranded_bytes;
 } np_pool;
 
 /* False, with errno set, if the kernel refuses the first side tables. */

@@ -73,7 +73,7 @@ static np_pacer_load load_of(const model *heap) {
                          .marked = (uint64_t)heap->marked,
                          .in_eden = heap->eden.running,
                          .in_full = heap->full.running,
-.has_spare_processor = heap->threads == 1};
+                         .has_spare_processor = heap->threads == 1};
 }
 
 static void begin(model *heap, bool full) {

@@ -371,7 +371,8 @@ int main(int argc, char **argv) {
       BOTH_WAYS(integers_in_a_suspended_stack_are_no_alarm, "verify=on"),
       CONFIGURED(a_heap_without_barriers_may_write_a_suspended_stack, "no_barriers",
                  .options = "verify=on", .precise_stacks = true, .no_barriers = true),
-      BOTH_WAYS(a_new_stack_may_be_filled_plainly_even_in_a_used_cell, "verify=on,return-blocks=off"),
+      BOTH_WAYS(a_new_stack_may_be_filled_plainly_even_in_a_used_cell,
+                "verify=on,return-blocks=off"),
       BOTH_WAYS(a_stack_that_a_fork_suspends_is_checked_from_then_on, "verify=on"),
       BOTH_WAYS(dead_cells_are_scribbled_over_or_poisoned, "verify=on"),
   };
