@@ -46,28 +46,28 @@ static void *await_finalizers(void *context) {
   const neap_mutator *mutator = context;
   np_collector *collector = mutator->heap->collector;
   uint64_t enqueued = NP_GET(collector->finalizers.enqueued);
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   while (NP_GET(collector->finalizers.taken) < enqueued && np_ledger_awaits_finalizers(mutator))
     np_wait(&collector->progress, &collector->lock, np_now() + NP_MILLISECOND);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   return NULL;
 }
 
 /* Waits its turn, and then keeps every other thread from taking blocks: see np_pay. */
 static void *become_admitted(void *mutator) {
   np_collector *collector = ((neap_mutator *)mutator)->heap->collector;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   while (NP_GET(collector->admitted))
     np_wait(&collector->progress, &collector->lock, NP_NEVER);
   NP_SET(collector->admitted, mutator);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   return NULL;
 }
 
 static void end_admission(np_collector *collector) {
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   NP_SET(collector->admitted, NULL);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   np_wake_all(&collector->progress);
 }
 
@@ -86,11 +86,11 @@ static bool collect(neap_mutator *mutator) {
   np_collect(mutator, np_plan_for(NP_FULL, NP_GIVE_FREE_PAGES, "heap limit"));
   np_emit_stall(heap, NEAP_EVENT_STALL, "heap limit", start_ns);
   uint64_t gained = np_max(NP_GET(heap->counters.freed_bytes) - freed, np_pool_room(heap));
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   unsigned *tight = &collector->ledger.tight_collections;
   *tight = gained < np_least_useful_room(heap) ? *tight + 1 : 0;
   bool thrashing = *tight >= MOST_TIGHT_COLLECTIONS;
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   return !thrashing;
 }
 

@@ -12,11 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool start_thread(neap_heap *heap, neap_error *error) {
+static bool start(neap_heap *heap, neap_error *error) {
   np_collector *collector = heap->collector;
-  np_lock(&collector->lock);
-  bool started = np_collector_start(heap, error);
-  np_unlock(&collector->lock);
+  const np_options *options = &heap->options;
+  np_lock_collector(collector);
+  np_ledger_init(&collector->ledger, heap);
+  collector->reducer = np_reducer_new(np_now(), options->memory_saver);
+  collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
+  bool started = !options->concurrent || np_collector_start(heap, error);
+  np_unlock_collector(collector);
   return started;
 }
 
@@ -33,21 +37,18 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   np_mutex_init(&collector->lock);
   np_condition_init(&collector->summons);
   np_condition_init(&collector->progress);
-  np_ledger_init(&collector->ledger, heap);
-  collector->reducer = np_reducer_new(np_now(), options->memory_saver);
-  collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
   if (!np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit))
     return np_fail_system(error, errno, "cannot map memory for marking");
-  return !options->concurrent || start_thread(heap, error);
+  return start(heap, error);
 }
 
 void np_collector_stop(neap_heap *heap) {
   np_collector *collector = heap->collector;
   if (!collector)
     return;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   collector->stopping = true;
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   np_wake_all(&collector->summons);
   np_thread_join(&collector->thread);
   np_crew_dismiss(&collector->crew);
@@ -66,13 +67,13 @@ void np_collector_free(neap_heap *heap) {
   free(heap->collector);
 }
 
-void np_collector_lock_for_fork(neap_heap *heap) {
+void np_collector_lock_for_fork(neap_heap *heap) NP_LOCKING_UNCHECKED {
   np_crew_dismiss(&heap->collector->crew);
-  np_lock(&heap->collector->lock);
+  np_lock_collector(heap->collector);
   np_lock(&heap->collector->finalizers.lock);
 }
 
-void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) {
+void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) NP_LOCKING_UNCHECKED {
   np_collector *collector = heap->collector;
   if (in_child) {
     np_finalizers *finalizers = &collector->finalizers;
@@ -89,5 +90,5 @@ void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) {
     collector->reducer_due_ns = heap->options.reducer ? 0 : NP_NEVER;
   }
   np_unlock(&collector->finalizers.lock);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
 }

@@ -30,19 +30,22 @@ typedef struct np_collector {
   np_condition summons;  /* for the thread */
   np_condition progress; /* a cycle or a turn has ended */
   np_thread thread;
-  bool stopping;
-  bool dormant; /* a fork has left the thread behind. The next summons starts another */
+  bool stopping NP_GUARDED_BY(np_collector_lock);
+  /* A fork has left the thread behind. The next summons starts another. */
+  bool dormant NP_GUARDED_BY(np_collector_lock);
   np_plan wanted[NP_SCOPES + 1]; /* the requests for each scope, and for none */
   /* Tickets: of the latest cycle to be accepted, and to have finished covering such a plan. */
   uint64_t started, finished[NP_SCOPES + 1][NP_GIVE_BACK_LEVELS];
-  np_give_back last_give_back; /* of the latest cycle that had a scope */
-  uint64_t next_turn, turn;    /* a fair lock: a cycle, a fork and a snapshot exclude one another */
-  np_ledger ledger;
+  np_give_back last_give_back NP_GUARDED_BY(np_collector_lock); /* of the latest with a scope */
+  /* A fair lock: a cycle, a fork and a snapshot exclude one another. */
+  uint64_t next_turn NP_GUARDED_BY(np_collector_lock);
+  uint64_t turn NP_GUARDED_BY(np_collector_lock);
+  np_ledger ledger NP_GUARDED_BY(np_collector_lock);
   /* The one mutator that may take blocks while it collects at the limit, or NULL. Also read without
    * the lock: a thread that misses it has taken its block before that collection can start. */
   _Atomic(const neap_mutator *) admitted;
-  np_reducer reducer;
-  uint64_t reducer_due_ns;
+  np_reducer reducer NP_GUARDED_BY(np_collector_lock);
+  uint64_t reducer_due_ns NP_GUARDED_BY(np_collector_lock);
 
   /* For whoever has the turn. */
   np_cycle cycle;
@@ -51,6 +54,15 @@ typedef struct np_collector {
 
   uint64_t mutator_cpu_ns; /* under the world's lock */
 } np_collector;
+
+static inline void np_lock_collector(np_collector *collector)
+    NP_LOCKS(np_collector_lock) NP_LOCKING_UNCHECKED {
+  np_lock(&collector->lock);
+}
+static inline void np_unlock_collector(np_collector *collector)
+    NP_UNLOCKS(np_collector_lock) NP_LOCKING_UNCHECKED {
+  np_unlock(&collector->lock);
+}
 
 /* Starts the thread, unless concurrent=off. On failure, stopping and freeing are still due. */
 bool np_collector_create(neap_heap *heap, neap_error *error);

@@ -6,6 +6,8 @@
 #include "collector/plan.h"
 #include "sweeper/unlink.h"
 
+extern np_role np_collector_lock;
+
 /* It belongs to whoever has the turn, and to the conductor during that thread's pauses. */
 typedef struct {
   /* Given. Start the rest zeroed. */

@@ -7,9 +7,9 @@
 
 static void wake_reducer(neap_heap *heap) {
   np_collector *collector = heap->collector;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   collector->reducer_due_ns = 0;
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   np_wake_all(&collector->summons);
 }
 
@@ -22,14 +22,14 @@ static uint64_t cpu_since_last_look(neap_mutator *mutator) {
 
 static np_reducer_sample take_sample(neap_heap *heap) {
   np_world *world = &heap->world;
-  np_lock(&world->lock);
+  np_lock_world(world);
   for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
     heap->collector->mutator_cpu_ns += cpu_since_last_look(mutator);
   np_reducer_sample sample = {np_now(), NP_GET(heap->counters.charged_bytes),
                               heap->collector->mutator_cpu_ns, world->stirred || world->parked > 0};
   if (!sample.stirred)
     world->on_stir = wake_reducer;
-  np_unlock(&world->lock);
+  np_unlock_world(world);
   return sample;
 }
 
@@ -46,7 +46,8 @@ np_plan np_idle_plan(const np_reducer_decision *decision) {
                      decision->reason);
 }
 
-static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision) {
+static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision)
+    NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
   if (decision.action == NP_SURVEY)
     return decision;
@@ -54,9 +55,9 @@ static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision)
   if (decision.action != NP_LEAVE_ALONE)
     np_plan_request(collector->wanted, np_idle_plan(&decision));
   if (decision.reason && heap->options.log & NP_LOG_REDUCER) {
-    np_unlock(&collector->lock);
+    np_unlock_collector(collector);
     log_decision(&decision);
-    np_lock(&collector->lock);
+    np_lock_collector(collector);
   }
   return decision;
 }
@@ -64,9 +65,9 @@ static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision)
 np_reducer_decision np_idle_look(neap_heap *heap) {
   np_collector *collector = heap->collector;
   collector->reducer_due_ns = NP_NEVER;
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   np_reducer_sample sample = take_sample(heap);
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   if (sample.now_ns < collector->reducer.window.now_ns) /* another neap_idle overtook this one */
     sample = collector->reducer.window;
   return act_on(heap, np_reducer_look(&collector->reducer, sample));

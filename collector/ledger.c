@@ -27,7 +27,7 @@ static uint64_t external_from_before(const neap_heap *heap, uint64_t added_bytes
 }
 
 /* With one thread the clock is never read, so that its collections are reproducible. */
-static bool queue_is_drained(neap_heap *heap) {
+static bool queue_is_drained(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   np_ledger *ledger = &heap->collector->ledger;
   const np_finalizers *finalizers = &heap->collector->finalizers;
   uint64_t visits = NP_GET(finalizers->visits);
@@ -59,7 +59,7 @@ static uint64_t read_survey(const neap_heap *heap, np_survey *survey, bool drain
   return np_min(survey->result_bytes, external_bytes(heap));
 }
 
-static np_pacer_load load_of(neap_heap *heap, bool drained) {
+static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collector_lock) {
   const np_counters *counters = &heap->counters;
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
@@ -92,7 +92,8 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) {
   return load;
 }
 
-static np_verdict judge(neap_heap *heap, const np_pacer_load *load, uint64_t bytes) {
+static np_verdict judge(neap_heap *heap, const np_pacer_load *load, uint64_t bytes)
+    NP_HOLDS(np_collector_lock) {
   const np_pacer *pacer = &heap->collector->ledger.pacer;
   np_verdict verdict = np_pacer_judge(pacer, load, bytes);
   NP_SET(heap->reclaimer->pool.ceiling_bytes,
@@ -110,7 +111,8 @@ static bool drains_queue(const neap_mutator *mutator) {
          NP_GET(mutator->heap->collector->finalizers.last_visitor) == mutator->thread_id;
 }
 
-static const char *creditor_of(const neap_heap *heap, const np_pacer_load *load) {
+static const char *creditor_of(const neap_heap *heap, const np_pacer_load *load)
+    NP_HOLDS(np_collector_lock) {
   uint64_t retiring = NP_GET(heap->reclaimer->unpooled_bytes);
   uint64_t queued = load->drained ? load->queued : 0;
   uint64_t uncollected = np_excess(load->held, load->backlog + load->queued + load->live_external +
@@ -157,7 +159,7 @@ void np_ledger_begin(const np_cycle *cycle) {
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
   bool full = cycle->plan.scope == NP_FULL;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   np_pacer_load load = load_of(heap, queue_is_drained(heap));
   load.charged = cycle->charged_bytes;
   np_pacer_begin(&ledger->pacer, full, cycle->allocating_threads, &load);
@@ -168,7 +170,7 @@ void np_ledger_begin(const np_cycle *cycle) {
     ledger->fulls_begun++;
   }
   NP_SET(collector->look_at, 0);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
 }
 
 static double mib(uint64_t bytes) {
@@ -197,7 +199,7 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
   bool full = cycle->plan.scope == NP_FULL;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   *(full ? &ledger->full_open : &ledger->eden_open) = false;
   open_survey(cycle, &ledger->any_cycle);
   if (full) {
@@ -217,7 +219,7 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
   np_pacer pacer = ledger->pacer;
   uint64_t stranded_bytes = ledger->stranded_bytes;
   NP_SET(collector->look_at, 0);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
 
   uint64_t pool_bytes =
       np_plan_reduces(cycle->plan) ? 0 : np_pacer_pool_size(&pacer, &load) + stranded_bytes;

@@ -1,5 +1,4 @@
-/* Keeps the heap's one account: turns its counters into the load that the pacer judges. Every
- * function but the last two is called with the collector's lock held. */
+/* Keeps the heap's one account: turns its counters into the load that the pacer judges. */
 #ifndef NP_COLLECTOR_LEDGER_H
 #define NP_COLLECTOR_LEDGER_H
 
@@ -22,8 +21,7 @@ typedef struct {
   uint64_t external_at_snapshot; /* external_added_bytes */
   uint64_t queued_at_full;       /* bytes in the finalizer queue, at the last full snapshot */
   uint64_t fulls_begun, fulls_ended;
-  bool eden_open,
-      full_open; /* the pacer has heard of such a cycle's snapshot, but not of its end */
+  bool eden_open, full_open; /* the pacer has heard of such a cycle's snapshot, but not its end */
   /* Holes between objects are waste only if nothing fills them. So waste is the least that was
    * unused at any time since the last full collection but one; these are for that and the last. */
   uint64_t least_unused[2];
@@ -37,12 +35,13 @@ typedef struct {
 void np_ledger_init(np_ledger *ledger, const neap_heap *heap);
 
 /* Whether a cycle is due. */
-np_verdict np_ledger_judge(neap_heap *heap);
+np_verdict np_ledger_judge(neap_heap *heap) NP_HOLDS(np_collector_lock);
 /* The same for a mutator that wants `bytes` more, and what it must pay. `creditor` says what is
  * furthest behind, as the detail of a stall. */
-np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, const char **creditor);
+np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, const char **creditor)
+    NP_HOLDS(np_collector_lock);
 /* Whether the finalizer queue has entries that another thread is taking. */
-bool np_ledger_awaits_finalizers(const neap_mutator *mutator);
+bool np_ledger_awaits_finalizers(const neap_mutator *mutator) NP_HOLDS(np_collector_lock);
 
 /* After the snapshot. */
 void np_ledger_begin(const np_cycle *cycle);

@@ -12,7 +12,7 @@ void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks
   np_mutex_init(&queue->waiters.lock);
 }
 
-static void unlock_and_tell(np_mark_queue *queue) {
+static void unlock_and_tell(np_mark_queue *queue) NP_UNLOCKS(queue->lock) {
   NP_ADD(queue->changes, 1);
   np_unlock(&queue->lock);
   np_wake_all(&queue->changed);

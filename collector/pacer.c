@@ -14,6 +14,8 @@
 #define LOOK_DURING_FULL (256 * NP_KIB)
 #define LEAST_PRICE (4 * NP_MICROSECOND)
 #define PRICE_AT_CEILING (4 * NP_MILLISECOND)
+/* For each byte to be marked for each of room. If marking is slower than this, that ratio rises. */
+#define PRICE_OF_LAG (32 * NP_MICROSECOND)
 
 enum {
   DEFAULT_GROWTH = 50,
@@ -95,9 +97,10 @@ bool np_pacer_uses_edens(const np_pacer *pacer) {
   return pacer->settings.generational && pacer->futile_edens < FUTILE_EDENS;
 }
 
-/* A full collection is not held up for an eden unless the last one was worth it. */
+/* In a growing heap, a full collection is not held up for an eden unless the last was worth it. */
 static bool expects_eden(const np_pacer *pacer, const np_pacer_load *load) {
-  return np_pacer_uses_edens(pacer) && !(load->in_full && pacer->futile_edens > 0);
+  return np_pacer_uses_edens(pacer) &&
+         !(load->in_full && pacer->growing && pacer->futile_edens > 0);
 }
 
 /* ---- Which cycle is due ---- */
@@ -198,7 +201,7 @@ static void set_price(np_verdict *verdict, uint64_t debt, uint64_t band) {
 
 /* A thread keeps over half its time until most of the room above the line has gone. In a growing
  * heap that room is the next collection's, so only a band of it is to be had. The last of it is
- * dear, so that threads slow to a crawl before they stop. */
+ * dear, and the more so the more is still to be marked, so that threads crawl and do not stop. */
 static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const measures *sizes,
                       uint64_t held, np_verdict *verdict) {
   uint64_t ceiling = np_pacer_ceiling(pacer, load);
@@ -213,7 +216,9 @@ static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const me
   if (left < reserve) {
     double used = 1 - (double)left / (double)reserve;
     verdict->standing = held > ceiling ? NP_AT_CEILING : NP_OVERDUE;
-    verdict->price_ns += (uint64_t)(used * used * (double)PRICE_AT_CEILING);
+    double unmarked = load->in_full ? (double)np_excess(pacer->live, load->marked) : 0;
+    verdict->price_ns += (uint64_t)(used * used * (double)PRICE_AT_CEILING +
+                                    unmarked / (double)(left + 1) * (double)PRICE_OF_LAG);
   }
 }
 
@@ -257,6 +262,11 @@ void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest)
   pacer->live += beside_the_rest ? bytes : 0;
 }
 
+/* One eden finds out whether they are still futile. */
+static void retry_edens(np_pacer *pacer) {
+  pacer->futile_edens = (unsigned)np_min(pacer->futile_edens, FUTILE_EDENS - 1);
+}
+
 void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer_load *load) {
   /* With more threads than processors, only some get to run between two snapshots. */
   pacer->threads = np_max(threads, pacer->threads - np_divide_up(pacer->threads, 16));
@@ -267,6 +277,8 @@ void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer
     pacer->live = np_max(pacer->live, np_min(pacer->largest, load->held - load->live_external));
     pacer->largest = 0;
     pacer->recent_largest -= pacer->recent_largest / 8;
+    if (!pacer->growing) /* now, while there is little that is young for it to mark in vain */
+      retry_edens(pacer);
   } else {
     pacer->eden_young = load->charged - pacer->snapshot_charged;
   }
@@ -287,6 +299,7 @@ static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
   uint64_t gain = np_excess(survived, pacer->live);
   bool steady = gain + np_excess(pacer->live, survived) <= survived / 8;
   pacer->staleness = steady ? np_min(2 * pacer->staleness, MOST_STALENESS) : LEAST_STALENESS;
+  bool was_growing = pacer->growing;
   pacer->growing = gain > growth_of(pacer, pacer->live) / 8 * 3 &&
                    np_excess(pacer->full_old, survived) < gain / 8;
   pacer->runway = np_excess(load->old, survived + load->queued) +
@@ -295,8 +308,8 @@ static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
   pacer->recent_peak = survived + fall - fall / (fall > floor_of(pacer, BUDGET_FLOOR) / 2 ? 4 : 32);
   pacer->live = survived;
   pacer->just_promoted = 0;
-  if (!pacer->growing) /* one eden finds out whether they are still futile */
-    pacer->futile_edens = (unsigned)np_min(pacer->futile_edens, FUTILE_EDENS - 1);
+  if (was_growing && !pacer->growing)
+    retry_edens(pacer);
 }
 
 void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, const np_pacer_load *load) {

@@ -33,7 +33,7 @@ static void draw_up(bill *owed) {
   neap_heap *heap = owed->mutator->heap;
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   if (owed->bytes > 0) {
     bool measured = ledger->fulls_ended >= owed->awaited_full && owed->awaited_full != 0;
     if (!owed->creditor)
@@ -56,7 +56,7 @@ static void draw_up(bill *owed) {
   if (verdict->due != NP_NOTHING_DUE || !collector->thread.started)
     np_summon(heap);
   else
-    np_unlock(&collector->lock);
+    np_unlock_collector(collector);
 }
 
 static np_mark_queue *lagging_queue(const bill *owed) {
@@ -109,10 +109,10 @@ static void *wait_blocked(void *context) {
       break;
     if (owed->deadline_ns == NP_NEVER && NP_GET(heap->reclaimer->readers.awaiting_liburcu))
       np_await_pooled(heap); /* which reports it, if that is waiting for this thread */
-    np_lock(&collector->lock);
+    np_lock_collector(collector);
     if (turn == NP_GET(collector->cycles_ended))
       np_wait(&collector->progress, &collector->lock, np_min(owed->deadline_ns, now_ns + tick_ns));
-    np_unlock(&collector->lock);
+    np_unlock_collector(collector);
   }
   NP_SUB(collector->waiters, 1);
   owed->creditor = creditor;
@@ -213,9 +213,9 @@ void np_charge_external(neap_mutator *mutator, uint64_t bytes) {
   NP_ADD(heap->counters.external_added_bytes, bytes);
   NP_ADD(heap->counters.charged_bytes, bytes);
   if (bytes >= NOTABLE_SIZE) {
-    np_lock(&heap->collector->lock);
+    np_lock_collector(heap->collector);
     np_pacer_note_object(&heap->collector->ledger.pacer, bytes, false);
-    np_unlock(&heap->collector->lock);
+    np_unlock_collector(heap->collector);
   }
   mutator->unpaid_bytes += bytes;
   if (np_payment_is_due(mutator))

@@ -10,8 +10,8 @@
 
 enum { CONTINUOUS_CYCLES_PER_FULL = 8, MOST_NESTED_CYCLES = 3 };
 
-/* With the lock held. What the pacer and the options ask for, apart from any request. */
-static np_plan due_plan(neap_heap *heap, bool nested) {
+/* What the pacer and the options ask for, apart from any request. */
+static np_plan due_plan(neap_heap *heap, bool nested) NP_HOLDS(np_collector_lock) {
   const np_collector *collector = heap->collector;
   np_verdict verdict = np_ledger_judge(heap);
   if (verdict.due != NP_NOTHING_DUE)
@@ -21,9 +21,9 @@ static np_plan due_plan(neap_heap *heap, bool nested) {
   return np_plan_for(NP_EDEN, NP_GIVE_SURPLUS, continues ? "continuous" : NULL);
 }
 
-/* With the lock held. The plan for the next cycle, whose cause is NULL if none is wanted. Only an
+/* The plan for the next cycle, whose cause is NULL if none is wanted. Only an
  * eden can be `nested` in a full collection. */
-static np_plan choose_plan(neap_heap *heap, bool nested) {
+static np_plan choose_plan(neap_heap *heap, bool nested) NP_HOLDS(np_collector_lock) {
   const np_collector *collector = heap->collector;
   const np_plan *wanted = collector->wanted;
   np_plan plan = due_plan(heap, nested);
@@ -44,8 +44,8 @@ static np_plan choose_plan(neap_heap *heap, bool nested) {
   return plan;
 }
 
-/* With the lock and the turn held. False if no cycle is wanted. */
-static bool accept_plan(neap_heap *heap, bool nested, np_cycle *cycle) {
+/* With the turn held. False if no cycle is wanted. */
+static bool accept_plan(neap_heap *heap, bool nested, np_cycle *cycle) NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
   NP_SET(collector->eden_may_be_wanted, false);
   np_plan plan = choose_plan(heap, nested);
@@ -64,18 +64,17 @@ static bool accept_plan(neap_heap *heap, bool nested, np_cycle *cycle) {
 static void conclude(np_cycle *cycle) {
   np_collector *collector = cycle->heap->collector;
   np_cycle_step(cycle);
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   for (np_scope scope = 0; scope <= NP_NO_SCOPE; scope++)
     for (np_give_back level = 0; np_plan_covers(cycle->plan, scope, level); level++)
       collector->finished[scope][level] = np_max(collector->finished[scope][level], cycle->ticket);
   np_idle_note_cycle(cycle);
   NP_ADD(collector->cycles_ended, 1);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   np_wake_all(&collector->progress);
 }
 
-/* With the lock held. */
-static void pass_turn(np_collector *collector) {
+static void pass_turn(np_collector *collector) NP_HOLDS(np_collector_lock) {
   collector->turn++;
   np_wake_all(&collector->progress);
 }
@@ -100,10 +99,10 @@ static void conclude_stopped(void *context) {
    * after that. A thread serves a few; a stream of requests is left to whoever makes the next. */
   static _Thread_local unsigned nesting;
   if (nesting == MOST_NESTED_CYCLES) {
-    np_lock(&heap->collector->lock);
+    np_lock_collector(heap->collector);
     pass_turn(heap->collector);
     NP_SET(heap->collector->look_at, 0);
-    np_unlock(&heap->collector->lock);
+    np_unlock_collector(heap->collector);
     return;
   }
   nesting++;
@@ -119,9 +118,9 @@ static void serve_nested_eden(np_cycle *full) {
     return;
   uint64_t start_ns = np_now();
   np_cycle eden;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   bool wanted = accept_plan(full->heap, true, &eden);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   if (!wanted)
     return;
   step_until(&eden, NP_PHASE_RETIRE);
@@ -149,14 +148,14 @@ void np_summon(neap_heap *heap) {
   if (collector->dormant && !collector->stopping)
     (void)np_collector_start(heap, NULL); /* without the thread, cycles stop the world */
   if (collector->stopping || collector->thread.started) {
-    np_unlock(&collector->lock);
+    np_unlock_collector(collector);
     np_wake_all(&collector->summons);
     return;
   }
   bool launch =
       collector->turn == collector->next_turn && accept_plan(heap, false, &collector->cycle);
   collector->next_turn += launch;
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   if (launch) {
     np_cycle_step(&collector->cycle);
     np_world_post(
@@ -166,7 +165,7 @@ void np_summon(neap_heap *heap) {
 
 uint64_t np_request(neap_heap *heap, np_plan request) {
   np_collector *collector = heap->collector;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   np_plan_request(collector->wanted, request);
   uint64_t ticket = collector->started + 1;
   np_summon(heap);
@@ -175,46 +174,45 @@ uint64_t np_request(neap_heap *heap, np_plan request) {
 
 void np_request_tidying(neap_heap *heap) {
   np_collector *collector = heap->collector;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   np_plan_request(collector->wanted,
                   np_plan_for(NP_NO_SCOPE, collector->last_give_back, "destructors"));
   np_summon(heap);
 }
 
-/* With the lock held. A cycle that does not end may be waiting for a thread that never stops. */
-static void wait_for_progress(neap_heap *heap) {
+/* A cycle that does not end may be waiting for a thread that never stops. */
+static void wait_for_progress(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
   if (np_wait(&collector->progress, &collector->lock, np_now() + NP_SECOND))
     return;
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   np_holdouts_complain(heap);
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
 }
 
-/* With the lock held. */
-static void wait_for_turn(neap_heap *heap) {
+static void wait_for_turn(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   for (uint64_t mine = heap->collector->next_turn++; heap->collector->turn != mine;)
     wait_for_progress(heap);
 }
 
 void np_take_turn(neap_heap *heap) {
-  np_lock(&heap->collector->lock);
+  np_lock_collector(heap->collector);
   wait_for_turn(heap);
-  np_unlock(&heap->collector->lock);
+  np_unlock_collector(heap->collector);
 }
 
 void np_end_turn(neap_heap *heap) {
   np_collector *collector = heap->collector;
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   pass_turn(collector);
   if (collector->dormant)
-    np_unlock(&collector->lock);
+    np_unlock_collector(collector);
   else
     np_summon(heap);
 }
 
-/* With the lock held, apart from during the cycle. */
-static void serve(neap_heap *heap) {
+/* Lets go of the lock during the cycle. */
+static void serve(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
   wait_for_turn(heap);
   if (accept_plan(heap, false, &collector->cycle)) {
@@ -224,23 +222,23 @@ static void serve(neap_heap *heap) {
       np_plan_request(collector->wanted, np_plan_for(NP_EDEN, NP_GIVE_SURPLUS, "continuous"));
       NP_SET(collector->eden_may_be_wanted, true);
     }
-    np_unlock(&collector->lock);
+    np_unlock_collector(collector);
     run_on_this_thread(&collector->cycle);
-    np_lock(&collector->lock);
+    np_lock_collector(collector);
   }
   pass_turn(collector);
 }
 
-/* With the lock held, apart from during a survey. */
-static void consult_reducer(neap_heap *heap) {
+/* Lets go of the lock during a survey. */
+static void consult_reducer(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
   np_reducer_decision decision = np_idle_look(heap);
   if (decision.action != NP_SURVEY)
     return;
   wait_for_turn(heap);
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   np_change_set changes = np_changes_survey(heap, &collector->changes);
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   pass_turn(collector);
   np_idle_surveyed(heap, decision, changes);
 }
@@ -250,7 +248,7 @@ static void *collector_main(void *context) {
   np_collector *collector = heap->collector;
   np_worker_rouse(&heap->reclaimer->destroyer);
   np_worker_rouse(&heap->reclaimer->releaser);
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   while (!collector->stopping) {
     if (np_now() >= collector->reducer_due_ns)
       consult_reducer(heap);
@@ -259,7 +257,7 @@ static void *collector_main(void *context) {
     else
       np_wait(&collector->summons, &collector->lock, collector->reducer_due_ns);
   }
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
   return NULL;
 }
 
@@ -271,15 +269,15 @@ bool np_collector_start(neap_heap *heap, neap_error *error) {
 static void request_and_await(neap_heap *heap, np_plan request) {
   np_collector *collector = heap->collector;
   uint64_t ticket = np_request(heap, request);
-  np_lock(&collector->lock);
+  np_lock_collector(collector);
   while (collector->finished[request.scope][request.give_back] < ticket)
     if (!collector->thread.started && collector->turn == collector->next_turn) {
       np_summon(heap);
-      np_lock(&collector->lock);
+      np_lock_collector(collector);
     } else {
       wait_for_progress(heap);
     }
-  np_unlock(&collector->lock);
+  np_unlock_collector(collector);
 }
 
 typedef struct {

@@ -15,8 +15,8 @@
 uint64_t np_request(neap_heap *heap, np_plan request);
 /* The same, for the blocks that destructors have emptied since their cycle. */
 void np_request_tidying(neap_heap *heap);
-/* With the collector's lock held, when a cycle may be wanted. Unlocks. */
-void np_summon(neap_heap *heap);
+/* For when a cycle may be wanted. */
+void np_summon(neap_heap *heap) NP_UNLOCKS(np_collector_lock);
 
 /* A safepoint. Requests a cycle and, unless the mutator is deferring, waits blocked until it is
  * swept and its destructors have run. Beyond NP_GIVE_SURPLUS it also waits until the memory is
@@ -28,7 +28,7 @@ void np_collect(neap_mutator *mutator, np_plan request);
 void np_take_turn(neap_heap *heap);
 void np_end_turn(neap_heap *heap);
 
-/* With the collector's lock held: starts its thread. */
-bool np_collector_start(neap_heap *heap, neap_error *error);
+/* Starts the collector's thread. */
+bool np_collector_start(neap_heap *heap, neap_error *error) NP_HOLDS(np_collector_lock);
 
 #endif

@@ -43,7 +43,7 @@ static size_t scan(const np_space *space, availability wanted, bool is, size_t f
   return end;
 }
 
-static size_t find_run(neap_heap *heap, availability wanted, size_t count) {
+static size_t find_run(neap_heap *heap, availability wanted, size_t count) NP_HOLDS(np_pool_lock) {
   np_pool *pool = &heap->reclaimer->pool;
   const np_space *space = &heap->space;
   size_t end = wanted == POOLED ? NP_GET(heap->high_water) : space->block_count;
@@ -78,7 +78,7 @@ static bool open_run(np_space *space, size_t first, size_t count) {
 }
 
 /* Makes free blocks the caller's. Returns how many were pooled. */
-static size_t claim(neap_heap *heap, size_t first, size_t count) {
+static size_t claim(neap_heap *heap, size_t first, size_t count) NP_HOLDS(np_pool_lock) {
   np_pool *pool = &heap->reclaimer->pool;
   np_space *space = &heap->space;
   size_t pooled = 0;
@@ -93,7 +93,8 @@ static size_t claim(neap_heap *heap, size_t first, size_t count) {
   return pooled;
 }
 
-static void unclaim(neap_heap *heap, size_t first, size_t count, availability now) {
+static void unclaim(neap_heap *heap, size_t first, size_t count, availability now)
+    NP_HOLDS(np_pool_lock) {
   np_pool *pool = &heap->reclaimer->pool;
   np_bits_assign(heap->space.taken_blocks, first, count, false);
   pool->lowest_free = np_min(pool->lowest_free, first);
@@ -106,9 +107,9 @@ static void unclaim(neap_heap *heap, size_t first, size_t count, availability no
 }
 
 static void lock_and_unclaim(neap_heap *heap, size_t first, size_t count, availability now) {
-  np_lock(&heap->reclaimer->pool.lock);
+  np_lock_pool(&heap->reclaimer->pool);
   unclaim(heap, first, count, now);
-  np_unlock(&heap->reclaimer->pool.lock);
+  np_unlock_pool(&heap->reclaimer->pool);
 }
 
 bool np_pool_init(neap_heap *heap, np_pool *pool) {
@@ -135,12 +136,12 @@ static size_t used_blocks(const neap_heap *heap) {
   return NP_GET(heap->counters.used_bytes) / NP_BLOCK_SIZE;
 }
 
-static bool has_room_for(const neap_heap *heap, size_t count) {
+static bool has_room_for(const neap_heap *heap, size_t count) NP_HOLDS(np_pool_lock) {
   return heap->reclaimer->pool.pooled + count <= room_of(heap);
 }
 
 /* Whether that many blocks can get new pages without passing the limit or the ceiling. */
-static bool may_grow_by(const neap_heap *heap, size_t count) {
+static bool may_grow_by(const neap_heap *heap, size_t count) NP_HOLDS(np_pool_lock) {
   return has_room_for(heap, count) &&
          NP_GET(heap->counters.committed_bytes) + count * NP_BLOCK_SIZE <=
              NP_GET(heap->reclaimer->pool.ceiling_bytes);
@@ -154,7 +155,7 @@ static size_t look_ahead(const neap_heap *heap) {
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores) {
   np_pool *pool = &heap->reclaimer->pool;
   size_t first = 0;
-  np_lock(&pool->lock);
+  np_lock_pool(pool);
   if (count <= room_of(heap)) {
     /* A type with few objects touches one page of a vacant block, but would pin all of another. */
     bool fresh = count == 1 ? !busy && has_room_for(heap, 1)
@@ -184,7 +185,7 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
              np_max(NP_GET(pool->stranded_bytes), pool->pooled * NP_BLOCK_SIZE));
     *chores = runs_low || displaces || !has_room_for(heap, 0);
   }
-  np_unlock(&pool->lock);
+  np_unlock_pool(pool);
   return (np_block_index)first;
 }
 
@@ -195,10 +196,10 @@ void np_pool_give(neap_heap *heap, np_block_index first, size_t count) {
 
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes) {
   np_pool *pool = &heap->reclaimer->pool;
-  np_lock(&pool->lock);
+  np_lock_pool(pool);
   pool->keep = bytes / NP_BLOCK_SIZE;
   pool->wants_prefault &= bytes > 0;
-  np_unlock(&pool->lock);
+  np_unlock_pool(pool);
 }
 
 static size_t find_vacant_huge_page(const np_space *space, size_t from) {
@@ -210,7 +211,7 @@ static size_t find_vacant_huge_page(const np_space *space, size_t from) {
 
 bool np_pool_prefault(neap_heap *heap) {
   np_pool *pool = &heap->reclaimer->pool;
-  np_lock(&pool->lock);
+  np_lock_pool(pool);
   size_t first = pool->wants_prefault && pool->pooled < look_ahead(heap) + HUGE_PAGE / 2 &&
                          may_grow_by(heap, HUGE_PAGE)
                      ? find_vacant_huge_page(&heap->space, pool->lowest_free)
@@ -222,7 +223,7 @@ bool np_pool_prefault(neap_heap *heap) {
     claim(heap, first, HUGE_PAGE);
     pool->keep = np_max(pool->keep, look_ahead(heap) + (size_t)2 * HUGE_PAGE);
   }
-  np_unlock(&pool->lock);
+  np_unlock_pool(pool);
   if (!first)
     return false;
   char *start = np_block_start(&heap->space, (np_block_index)first);
@@ -284,7 +285,7 @@ static void release_claimed(neap_heap *heap, size_t first, size_t end) {
 bool np_pool_trim(neap_heap *heap, bool all) {
   np_pool *pool = &heap->reclaimer->pool;
   np_space *space = &heap->space;
-  np_lock(&pool->lock);
+  np_lock_pool(pool);
   size_t surplus = np_excess(pool->pooled, all ? 0 : np_min(pool->keep, room_of(heap)));
   size_t end =
       surplus ? end_of_pooled(space, np_min(NP_GET(heap->high_water), pool->trim_below)) : 0;
@@ -293,7 +294,7 @@ bool np_pool_trim(neap_heap *heap, bool all) {
          np_bit_test(space->resident_blocks, first - 1))
     first--;
   claim(heap, first, end - first);
-  np_unlock(&pool->lock);
+  np_unlock_pool(pool);
   if (all)
     pool->trim_below = first;
   release_claimed(heap, first, end);
@@ -309,20 +310,20 @@ static void close_run(neap_heap *heap, size_t first, size_t end) {
     return;
   np_close_pages(np_block_start(&heap->space, (np_block_index)first),
                  (end - first) * NP_BLOCK_SIZE);
-  np_lock(&heap->reclaimer->pool.lock);
+  np_lock_pool(&heap->reclaimer->pool);
   np_bits_assign(heap->space.open_blocks, first, end - first, false);
-  np_unlock(&heap->reclaimer->pool.lock);
+  np_unlock_pool(&heap->reclaimer->pool);
 }
 
 bool np_pool_trim_tables(neap_heap *heap, np_block_index *cursor) {
   np_pool *pool = &heap->reclaimer->pool;
-  np_lock(&pool->lock);
+  np_lock_pool(pool);
   size_t high_water = NP_GET(heap->high_water);
   size_t first = scan(&heap->space, VACANT, true, *cursor, high_water);
   size_t end = scan(&heap->space, VACANT, false, first,
                     np_min(np_round_up(first + 1, LONGEST_TABLE_RELEASE), high_water));
   claim(heap, first, end - first);
-  np_unlock(&pool->lock);
+  np_unlock_pool(pool);
   if (first == end)
     return false;
   np_space_release_tables(&heap->space, (np_block_index)first, end - first);

@@ -6,17 +6,20 @@
 
 #include "runtime/heap/block.h"
 
+extern np_role np_pool_lock;
+
 /* All in blocks. The lock also guards the space's bit vectors of blocks and its extent, the heap's
  * high_water, and the descriptors of free blocks. The only system calls made under it are those
  * that open address space, a few MiB at a time. */
 typedef struct {
   np_mutex lock;
-  size_t pooled;
-  size_t keep;                       /* how many pooled blocks are worth having */
-  size_t lowest_free, lowest_pooled; /* there is none below */
-  bool wants_prefault;               /* busy directories are about to run out of pooled blocks */
-  size_t
-      trim_below; /* the releaser's: blocks from here on are locked, or a drain has passed them */
+  size_t pooled NP_GUARDED_BY(np_pool_lock);
+  size_t keep NP_GUARDED_BY(np_pool_lock); /* how many pooled blocks are worth having */
+  size_t lowest_free NP_GUARDED_BY(np_pool_lock);
+  size_t lowest_pooled NP_GUARDED_BY(np_pool_lock); /* there is none below */
+  bool wants_prefault NP_GUARDED_BY(np_pool_lock);  /* busy directories are about to run out */
+  /* The releaser's: blocks from here on are locked, or a drain has passed them. */
+  size_t trim_below;
   /* A hint from the ledger. Past this the heap takes no new pages while pooled ones would do. */
   _Atomic uint64_t ceiling_bytes;
   /* The most bytes that were pooled in pieces too short for a span that needed new pages. The
@@ -24,14 +27,21 @@ typedef struct {
   _Atomic uint64_t stranded_bytes;
 } np_pool;
 
+static inline void np_lock_pool(np_pool *pool) NP_LOCKS(np_pool_lock) NP_LOCKING_UNCHECKED {
+  np_lock(&pool->lock);
+}
+static inline void np_unlock_pool(np_pool *pool) NP_UNLOCKS(np_pool_lock) NP_LOCKING_UNCHECKED {
+  np_unlock(&pool->lock);
+}
+
 /* False, with errno set, if the kernel refuses the first side tables. */
 bool np_pool_init(neap_heap *heap, np_pool *pool);
 
 /* The first of `count` adjacent blocks, or 0 at the heap limit. Those that are `dirty` need
  * zeroing. Sets `chores` if the releaser now has work. */
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores);
-/* With the lock held: takes back blocks whose grace period has passed. */
-void np_pool_give(neap_heap *heap, np_block_index first, size_t count);
+/* Takes back blocks whose grace period has passed. */
+void np_pool_give(neap_heap *heap, np_block_index first, size_t count) NP_HOLDS(np_pool_lock);
 /* Bytes that may still be taken before the limit. */
 uint64_t np_pool_room(const neap_heap *heap);
 void np_pool_set_keep(neap_heap *heap, uint64_t bytes);

@@ -42,12 +42,12 @@ void np_reclaimer_pause(neap_heap *heap) {
   np_worker_pause(&heap->reclaimer->releaser);
 }
 
-void np_reclaimer_lock_for_fork(neap_heap *heap) {
+void np_reclaimer_lock_for_fork(neap_heap *heap) NP_LOCKING_UNCHECKED {
   np_lock(&heap->reclaimer->destroyer.lock);
   np_lock(&heap->reclaimer->releaser.lock);
 }
 
-void np_reclaimer_unlock_after_fork(neap_heap *heap, bool in_child) {
+void np_reclaimer_unlock_after_fork(neap_heap *heap, bool in_child) NP_LOCKING_UNCHECKED {
   if (in_child)
     np_readers_forget_others(heap);
   np_worker_unlock_after_fork(&heap->reclaimer->releaser, in_child);

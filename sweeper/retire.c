@@ -28,7 +28,7 @@ static void pool_blocks(neap_heap *heap, np_block_list *list, bool were_pinned) 
   while (list->first) {
     np_step(NP_STEP_POOL);
     size_t before = list->blocks;
-    np_lock(&pool->lock);
+    np_lock_pool(pool);
     for (size_t done = 0; list->first && done < BLOCKS_PER_LOCKING; done++) {
       np_block_index index = np_list_pop(blocks, list);
       size_t count = np_block_span(&blocks[index]);
@@ -38,13 +38,13 @@ static void pool_blocks(neap_heap *heap, np_block_list *list, bool were_pinned) 
       }
       np_pool_give(heap, index, count);
       if (np_fault(NP_FAULT_PUBLISH_BEFORE_CLEAR)) {
-        np_unlock(&pool->lock);
+        np_unlock_pool(pool);
         np_step(NP_STEP_POOL);
-        np_lock(&pool->lock);
+        np_lock_pool(pool);
       }
       reset_descriptors(heap, index, count);
     }
-    np_unlock(&pool->lock);
+    np_unlock_pool(pool);
     if (!were_pinned) /* a reader may be the very thread that would wait for its block */
       NP_SUB(heap->reclaimer->unpooled_bytes, (before - list->blocks) * NP_BLOCK_SIZE);
   }

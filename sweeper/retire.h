@@ -17,8 +17,7 @@
 /* How much free memory a cycle gives back. Each includes those before it. */
 typedef enum {
   NP_GIVE_SURPLUS,    /* what the program is not expected to need soon */
-  NP_GIVE_FREE_PAGES, /* all that counts against the limit: every empty block, and free page in one
-                       */
+  NP_GIVE_FREE_PAGES, /* all that counts against the limit: empty blocks and free pages */
   NP_GIVE_EVERYTHING, /* the pool too, and the side tables and address space that are idle */
   NP_GIVE_BACK_LEVELS
 } np_give_back;

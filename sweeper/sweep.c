@@ -61,8 +61,8 @@ uint64_t np_sweep(neap_heap *heap, np_scope scope) {
        (index = np_next_block_with(condemned, NP_CONDEMNED, index + 1, end));) {
     np_step(NP_STEP_SWEEP);
     dead_bytes += sweep_block(heap, scope, index);
-    if (dead_bytes - counted_bytes >=
-        NP_MIB) { /* threads in debt can go on before a long sweep ends */
+    /* Threads in debt can go on before a long sweep ends. */
+    if (dead_bytes - counted_bytes >= NP_MIB) {
       NP_ADD(heap->counters.freed_bytes, dead_bytes - counted_bytes);
       counted_bytes = dead_bytes;
     }

@@ -10,8 +10,8 @@ void np_worker_init(np_worker *worker, const char *name, bool (*step)(neap_heap 
   np_condition_init(&worker->stepped);
 }
 
-/* With the lock held, apart from during the steps. */
-static void serve_pokes(np_worker *worker) {
+/* Lets go of the lock during each step. */
+static void serve_pokes(np_worker *worker) NP_HOLDS(worker->lock) {
   while (worker->pokes_served != worker->pokes && !worker->paused && !worker->stepping) {
     uint64_t seen = worker->pokes;
     worker->stepping = true;
@@ -52,8 +52,7 @@ void np_worker_stop(np_worker *worker) {
   worker->stopping = false;
 }
 
-/* Unlocks. */
-static void get_going(np_worker *worker) {
+static void get_going(np_worker *worker) NP_UNLOCKS(worker->lock) {
   if (worker->dormant) /* if it cannot have the thread, whoever pokes it does its work */
     (void)np_thread_start(&worker->thread, worker->name, run, worker, NULL);
   worker->dormant = false;

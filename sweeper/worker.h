@@ -38,7 +38,7 @@ bool np_worker_await_until(np_worker *worker, const _Atomic uint64_t *counter, u
 /* Around a fork, in this order. The first returns between two steps, and the caller then takes the
  * lock. In the child the worker is dormant. */
 void np_worker_pause(np_worker *worker);
-void np_worker_unlock_after_fork(np_worker *worker, bool in_child);
+void np_worker_unlock_after_fork(np_worker *worker, bool in_child) NP_UNLOCKS(worker->lock);
 void np_worker_resume(np_worker *worker);
 
 #endif

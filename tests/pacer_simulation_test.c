@@ -13,6 +13,7 @@
 #define BLOCK (32.0 * KIB)
 #define LEAST_STEP (8 * BLOCK)
 #define TICK 0.001
+#define LONGEST_PAYMENT 0.008 /* for one block */
 
 typedef struct {
   double rate;     /* bytes a second for all threads, when nothing slows them down */
@@ -148,6 +149,7 @@ static void step(model *heap, behaviour program) {
   double paying = (double)verdict.price_ns / 1e9 * bytes / BLOCK / heap->threads;
   if (verdict.standing != NP_OVERDUE)
     paying = fmin(paying, (double)verdict.paid_percent / 100 * running);
+  paying = fmin(paying, LONGEST_PAYMENT * bytes / BLOCK / heap->threads);
   heap->least_share = fmin(heap->least_share, running / (running + paying));
   pass_time(heap, running, paying);
 }

@@ -249,7 +249,7 @@ int main(int argc, char **argv) {
       WITH(slots_are_traced_wherever_a_cell_starts, "mark-stack-limit=1"),
       BOTH_WAYS(cells_are_counted_as_they_are_handed_out_and_come_back_zeroed, ""),
       BOTH_WAYS(the_free_pages_of_every_block_in_a_span_go_back, "verify=on"),
-      WITH(a_directory_recommits_no_more_than_it_may, "concurrent=off,verify=on"),
+      WITH(a_directory_recommits_no_more_than_it_may, "concurrent=off,verify=on,return-blocks=off"),
       WITH(only_a_partly_used_block_gets_a_bitmap_of_free_cells, "concurrent=off"),
       WITH(that_bitmap_is_released_with_its_blocks, "concurrent=off"),
   };

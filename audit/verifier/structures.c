@@ -94,7 +94,7 @@ static void check_pool(neap_heap *heap) {
   const np_space *space = &heap->space;
   np_pool *pool = &heap->reclaimer->pool;
   size_t pooled = 0;
-  np_lock(&pool->lock);
+  np_lock_pool(pool);
   for (np_block_index index = 1; index < NP_GET(heap->high_water); index++) {
     bool taken = np_bit_test(space->taken_blocks, index);
     bool resident = np_bit_test(space->resident_blocks, index);
@@ -103,7 +103,7 @@ static void check_pool(neap_heap *heap) {
   }
   CHECK_TOTAL(pooled, pool->pooled);
   CHECK_TOTAL(pooled * NP_BLOCK_SIZE, NP_GET(heap->counters.pooled_bytes));
-  np_unlock(&pool->lock);
+  np_unlock_pool(pool);
 }
 
 void np_check_structures(const np_stopped_world *stopped, np_scope scope) {

@@ -86,12 +86,12 @@ static void forget_dead_cells(neap_heap *heap, np_scope scope) {
 static const np_auditor auditor = {np_remark_note_root, at_snapshot, np_remark_compare,
                                    forget_dead_cells};
 
-void np_verifier_begin_write(neap_heap *heap) {
+void np_verifier_begin_write(neap_heap *heap) NP_LOCKING_UNCHECKED {
   if (heap->verifier)
     np_lock(&heap->verifier->lock);
 }
 
-void np_verifier_end_write(neap_heap *heap, const uint64_t *slot) {
+void np_verifier_end_write(neap_heap *heap, const uint64_t *slot) NP_LOCKING_UNCHECKED {
   np_verifier *verifier = heap->verifier;
   if (!verifier)
     return;

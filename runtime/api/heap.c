@@ -118,11 +118,11 @@ neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_e
 void neap_heap_destroy(neap_heap *heap) {
   if (!heap)
     return;
-  np_lock(&heap->world.lock);
+  np_lock_world(&heap->world);
   NP_REQUIRE(!heap->world.mutators,
              "neap_heap_destroy was called while thread %d is attached: detach every thread first",
              heap->world.mutators->thread_id);
-  np_unlock(&heap->world.lock);
+  np_unlock_world(&heap->world);
   np_process_remove_heap(heap);
   dismantle(heap);
 }

@@ -12,11 +12,11 @@
 #include "runtime/os/report.h"
 #include "sweeper/reclaimer.h"
 
-static np_mutex registry = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
+static np_mutex registry = {PTHREAD_MUTEX_INITIALIZER}; /* guards the rest */
 static neap_heap *heaps;
 static bool has_hooks;
-static _Atomic pthread_t
-    forker; /* the thread that holds it for a fork, or 0. Also read without it */
+/* The thread that holds it for a fork, or 0. Also read without it. */
+static _Atomic pthread_t forker;
 
 static bool is_at_rest(void) {
   return pthread_equal(forker, pthread_self());
@@ -54,15 +54,15 @@ static void *wait_for_fork_blocked(const np_call *frames) {
 }
 
 /* A fork holds the lock while it stops every world, so a running mutator must not sleep on it. */
-static void lock_registry(void) {
-  while (pthread_mutex_trylock(&registry) != 0)
+static void lock_registry(void) NP_LOCKS(registry) NP_LOCKING_UNCHECKED {
+  while (pthread_mutex_trylock(&registry.native) != 0)
     if (forker)
       np_capture(NULL, 0, 0, 0, 0, wait_for_fork_blocked);
     else
       np_yield();
 }
 
-static np_rcu_wish bring_to_rest(void) {
+static np_rcu_wish bring_to_rest(void) NP_LOCKING_UNCHECKED {
   for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread)
     NP_REQUIRE(mutator->defer_depth == 0, "fork was called inside a deferral (rule 4)");
   np_lock(&registry);
@@ -77,7 +77,7 @@ static np_rcu_wish bring_to_rest(void) {
     np_world_pause(heap, &(np_pause){.purpose = "fork"});
   for (neap_heap *heap = heaps; heap; heap = heap->next) {
     np_lock(&heap->observers.lock);
-    np_lock(&heap->world.lock);
+    np_lock_world(&heap->world);
     np_collector_lock_for_fork(heap);
     np_reclaimer_lock_for_fork(heap);
     np_lock(&heap->types.lock);
@@ -86,7 +86,7 @@ static np_rcu_wish bring_to_rest(void) {
   return rcu_wish();
 }
 
-static void resume_heap(neap_heap *heap, bool in_child) {
+static void resume_heap(neap_heap *heap, bool in_child) NP_LOCKING_UNCHECKED {
   np_unlock(&heap->roots.lock);
   np_unlock(&heap->types.lock);
   if (in_child) {
@@ -102,7 +102,7 @@ static void resume_heap(neap_heap *heap, bool in_child) {
   np_world_thaw(heap);
 }
 
-static void resume(bool in_child) {
+static void resume(bool in_child) NP_LOCKING_UNCHECKED {
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     resume_heap(heap, in_child);
   unblock_own_mutators();

@@ -99,7 +99,7 @@ bool np_block_is_worth_sharing(const np_block *block) {
 }
 
 /* Returns whether has_room is now empty, or starts with a block that need not be spared. */
-static bool spare_inherited(neap_heap *heap, np_directory *directory) {
+static bool spare_inherited(neap_heap *heap, np_directory *directory) NP_HOLDS(directory->lock) {
   np_block *blocks = heap->space.blocks;
   for (size_t spared = 0; spared < MOST_SPARED_AT_ONCE; spared++) {
     np_block_index index = directory->has_room.first;
@@ -120,9 +120,8 @@ static np_block_index pop_affordable(np_block *blocks, np_block_list *list,
              : 0;
 }
 
-/* With the lock held. */
 static np_block_index take(neap_heap *heap, np_directory *directory, uint64_t most_recommitted,
-                           bool sparing) {
+                           bool sparing) NP_HOLDS(directory->lock) {
   np_block *blocks = heap->space.blocks;
   np_block_index index = 0;
   if (!sparing || spare_inherited(heap, directory))

@@ -69,17 +69,19 @@ np_block_index np_directory_take_any(neap_heap *heap, np_directory *directory,
 void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index index,
                         size_t count, size_t cell_size);
 
-/* With the lock held: whether the block is on has_room or shared. */
+/* Whether the block is on has_room or shared. */
 static inline bool np_block_offers_room(const np_block *block) {
   return block->state == NP_BLOCK_HAS_ROOM || block->state == NP_BLOCK_SHARED;
 }
-/* With the lock held: takes such a block off its list. The caller gives it a new state. */
-void np_directory_withdraw(neap_heap *heap, np_directory *directory, np_block_index index);
-/* With the lock held: moves a block to the list that its cell counts call for. Does nothing to a
+/* Takes such a block off its list. The caller gives it a new state. */
+void np_directory_withdraw(neap_heap *heap, np_directory *directory, np_block_index index)
+    NP_HOLDS(directory->lock);
+/* Moves a block to the list that its cell counts call for. Does nothing to a
  * block that somebody holds; the holder sets it to NP_BLOCK_FULL and calls this when done. */
-void np_directory_settle(neap_heap *heap, np_directory *directory, np_block_index index);
-/* With the lock held: puts the directory on the heap's with_empties stack. */
-void np_directory_list(neap_heap *heap, np_directory *directory);
+void np_directory_settle(neap_heap *heap, np_directory *directory, np_block_index index)
+    NP_HOLDS(directory->lock);
+/* Puts the directory on the heap's with_empties stack. */
+void np_directory_list(neap_heap *heap, np_directory *directory) NP_HOLDS(directory->lock);
 
 /* How much of the span has gone back to the kernel. */
 uint64_t np_block_released_bytes(const np_block *head);

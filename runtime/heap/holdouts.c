@@ -47,8 +47,7 @@ static bool look_is_due(const np_world *world) {
   return NP_GET(world->wanted) && np_now() >= NP_GET(world->next_look_ns);
 }
 
-/* With the world's lock held. */
-static void look(np_world *world) {
+static void look(np_world *world) NP_HOLDS(np_world_lock) {
   if (!look_is_due(world))
     return;
   uint64_t now_ns = np_now();
@@ -65,9 +64,9 @@ static void look(np_world *world) {
 bool np_holdouts_at_fault(neap_heap *heap) {
   np_world *world = &heap->world;
   if (look_is_due(world)) {
-    np_lock(&world->lock);
+    np_lock_world(world);
     look(world);
-    np_unlock(&world->lock);
+    np_unlock_world(world);
   }
   return NP_GET(world->at_fault) > 0;
 }
@@ -75,7 +74,7 @@ bool np_holdouts_at_fault(neap_heap *heap) {
 /* A second thread that forks sleeps on glibc's lock before any handler can mark it as blocked. Its
  * registers are out of reach, so the world cannot stop, and a handler cannot make its fork fail.
  * Checks are counted and not timed, since the whole process may have been suspended. */
-static void check_for_second_fork(np_world *world) {
+static void check_for_second_fork(np_world *world) NP_HOLDS(np_world_lock) {
   if (!NP_GET(world->forks_are_locked_out) || np_now() < world->deadlock_check_ns)
     return;
   world->deadlock_check_ns = np_now() + NP_SECOND / 4 * 3;
@@ -104,7 +103,7 @@ static void name(const neap_mutator *mutator, uint64_t waited_ns) {
 
 void np_holdouts_complain(neap_heap *heap) {
   np_world *world = &heap->world;
-  np_lock(&world->lock);
+  np_lock_world(world);
   check_for_second_fork(world);
   look(world);
   uint64_t waited_ns = np_now() - world->posted_ns;
@@ -114,5 +113,5 @@ void np_holdouts_complain(neap_heap *heap) {
         name(mutator, waited_ns);
         world->complained = true;
       }
-  np_unlock(&world->lock);
+  np_unlock_world(world);
 }

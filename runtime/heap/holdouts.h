@@ -10,9 +10,9 @@
 
 #include "runtime/heap/world.h"
 
-/* With the world's lock held: a pause has been posted; a mutator has answered. */
-void np_holdouts_expect(np_world *world);
-void np_holdouts_acquit(np_world *world, neap_mutator *mutator);
+/* A pause has been posted; a mutator has answered. */
+void np_holdouts_expect(np_world *world) NP_HOLDS(np_world_lock);
+void np_holdouts_acquit(np_world *world, neap_mutator *mutator) NP_HOLDS(np_world_lock);
 
 /* For a thread that is waiting for a cycle, and holds no lock. It should call now and then. */
 

@@ -13,7 +13,7 @@ static void take_over_runs(neap_mutator *mutator, neap_mutator *detached) {
 
 void np_roster_join(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
-  np_lock(&world->lock);
+  np_lock_world(world);
   neap_mutator *detached = world->detached;
   if (detached) {
     world->detached = detached->next;
@@ -23,12 +23,12 @@ void np_roster_join(neap_mutator *mutator) {
   np_mutator_set_barrier(mutator);
   mutator->next = world->mutators;
   world->mutators = mutator;
-  np_unlock(&world->lock);
+  np_unlock_world(world);
   np_mutator_free(detached);
 }
 
-/* With the lock held. Returns the mutator, if there is nothing of it to keep. */
-static neap_mutator *unlink_mutator(np_world *world, neap_mutator **link) {
+/* Returns the mutator, if there is nothing of it to keep. */
+static neap_mutator *unlink_mutator(np_world *world, neap_mutator **link) NP_HOLDS(np_world_lock) {
   neap_mutator *mutator = *link;
   *link = mutator->next;
   if (!mutator->young.first)
@@ -40,7 +40,7 @@ static neap_mutator *unlink_mutator(np_world *world, neap_mutator **link) {
 
 void np_roster_leave(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
-  np_lock(&world->lock);
+  np_lock_world(world);
   neap_mutator **link = &world->mutators;
   while (*link != mutator)
     link = &(*link)->next;
@@ -63,13 +63,13 @@ uint64_t np_roster_close_runs(neap_heap *heap, np_block_list *young) {
 }
 
 void np_roster_prune(neap_heap *heap) {
-  np_lock(&heap->world.lock);
+  np_lock_world(&heap->world);
   neap_mutator **link = &heap->world.detached;
   while (*link && (*link)->young.first)
     link = &(*link)->next;
   neap_mutator *closed = *link;
   *link = NULL;
-  np_unlock(&heap->world.lock);
+  np_unlock_world(&heap->world);
   while (closed) {
     neap_mutator *next = closed->next;
     np_mutator_free(closed);

@@ -21,6 +21,7 @@ void np_roster_prune(neap_heap *heap);
 
 /* In a forked child, before the thaw. Removes every mutator but those of the calling thread, having
  * passed each to `give_up_work`. */
-void np_roster_drop_others(neap_heap *heap, void (*give_up_work)(neap_mutator *));
+void np_roster_drop_others(neap_heap *heap, void (*give_up_work)(neap_mutator *))
+    NP_HOLDS(np_world_lock);
 
 #endif

@@ -26,7 +26,7 @@ static void disarm(neap_mutator *mutator) {
   __atomic_store_n(&mutator->head.run_bound, mutator->run_count, __ATOMIC_RELAXED);
 }
 
-static void arm_all(const np_world *world) {
+static void arm_all(const np_world *world) NP_HOLDS(np_world_lock) {
   for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
     if (mutator->state == NP_RUNNING)
       np_world_arm(mutator);
@@ -44,7 +44,8 @@ static bool is_restrained_beyond(const np_world *world, np_restraint most) {
  * them. If not, and a pause is wanted, a holdout or a restrained thread will call them. A thread
  * `waits_for` a restraint that it is often under itself, or such threads could take turns for ever.
  */
-static bool show_up(np_world *world, neap_mutator *mutator, np_restraint waits_for) {
+static bool show_up(np_world *world, neap_mutator *mutator, np_restraint waits_for)
+    NP_HOLDS(np_world_lock) {
   if (mutator->holdout) {
     mutator->holdout = false;
     world->holdouts--;
@@ -61,18 +62,19 @@ static bool show_up(np_world *world, neap_mutator *mutator, np_restraint waits_f
 }
 
 /* A thread that stopped inside a long call for the last pause may not have woken yet. */
-static bool all_have_stopped(const np_world *world) {
+static bool all_have_stopped(const np_world *world) NP_HOLDS(np_world_lock) {
   return world->running == 0 && (world->pause.ignores_roots || world->parked_in_calls == 0);
 }
 
-static void begin_attempt(np_world *world) {
+static void begin_attempt(np_world *world) NP_HOLDS(np_world_lock) {
   if (!world->stopping)
     world->stop_request_ns = np_now();
   world->stopping = true;
 }
 
 /* Lets the parked threads go, unlocks, and reports the pause. */
-static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_ns) {
+static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_ns)
+    NP_UNLOCKS(np_world_lock) {
   np_world *world = &heap->world;
   neap_event events[NP_MAX_DELAYED_EVENTS + 2];
   size_t count = np_events_end_delay(&heap->observers, events);
@@ -86,7 +88,7 @@ static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_n
   bool conducted = !NP_GET(world->wanted);
   NP_ADD(world->attempts_ended, 1);
   NP_ADD(world->pauses_ended, conducted);
-  np_unlock(&world->lock);
+  np_unlock_world(world);
   np_wake_all(&world->resumed);
   if (conducted)
     np_wake_all(&world->conducted);
@@ -98,14 +100,14 @@ static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_n
     np_emit(heap, &events[i]);
 }
 
-/* With the lock held and no mutator running. Unlocks. */
-static void conduct(neap_heap *heap) {
+/* With no mutator running. */
+static void conduct(neap_heap *heap) NP_UNLOCKS(np_world_lock) {
   np_world *world = &heap->world;
   np_pause pause = world->pause;
   begin_attempt(world);
   if (!pause.action) {
     world->frozen = true;
-    np_unlock(&world->lock);
+    np_unlock_world(world);
     np_wake_all(&world->conducted);
     return;
   }
@@ -130,8 +132,7 @@ void np_world_thaw(neap_heap *heap) {
   end_attempt(heap, world->pause.purpose, world->stop_request_ns);
 }
 
-/* With the lock held. Unlocks. */
-static void give_up(neap_heap *heap) {
+static void give_up(neap_heap *heap) NP_UNLOCKS(np_world_lock) {
   np_world *world = &heap->world;
   for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
     if (mutator->state == NP_RUNNING && !mutator->holdout) {
@@ -143,26 +144,26 @@ static void give_up(neap_heap *heap) {
   end_attempt(heap, "abandoned", np_now());
 }
 
-/* With the lock held throughout, apart from the waits: returns once no attempt is under way that
+/* Returns once no attempt is under way that
  * the thread can take part in. */
-static void sit_out(neap_heap *heap, bool in_call) {
+static void sit_out(neap_heap *heap, bool in_call) NP_HOLDS(np_world_lock) {
   np_world *world = &heap->world;
   uint64_t seen = NP_GET(world->attempts_ended);
-  np_unlock(&world->lock);
+  np_unlock_world(world);
   np_spin_while(&world->attempts_ended, seen, np_world_spin_ns(heap));
-  np_lock(&world->lock);
+  np_lock_world(world);
   while (world->stopping && (!in_call || world->pause.ignores_roots)) {
     uint64_t deadline = world->frozen ? NP_NEVER : world->stop_request_ns + world->patience_ns;
     if (np_now() < deadline) {
       np_wait(&world->resumed, &world->lock, deadline);
     } else {
       give_up(heap);
-      np_lock(&world->lock);
+      np_lock_world(world);
     }
   }
 }
 
-static void start_running(np_world *world, neap_mutator *mutator) {
+static void start_running(np_world *world, neap_mutator *mutator) NP_HOLDS(np_world_lock) {
   mutator->state = NP_RUNNING;
   world->running++;
   world->stirred = true;
@@ -185,11 +186,11 @@ static void park(neap_mutator *mutator, np_restraint waits_for) {
   np_world *world = &heap->world;
   bool in_call = NP_GET(mutator->restraint) == NP_IN_LONG_CALL;
   np_step(NP_STEP_POLL);
-  np_lock(&world->lock);
+  np_lock_world(world);
   if (mutator->defer_depth > 0 || (in_call && !world->pause.ignores_roots) ||
       !show_up(world, mutator, waits_for)) {
     disarm(mutator); /* the end of its restraint arms it again */
-    np_unlock(&world->lock);
+    np_unlock_world(world);
     return;
   }
   uint64_t start_ns = np_now();
@@ -200,14 +201,14 @@ static void park(neap_mutator *mutator, np_restraint waits_for) {
   world->parked_in_calls += in_call;
   if (all_have_stopped(world)) {
     conduct(heap);
-    np_lock(&world->lock);
+    np_lock_world(world);
   }
   if (world->stopping)
     sit_out(heap, in_call);
   world->parked_in_calls -= in_call;
   world->parked--;
   start_running(world, mutator);
-  np_unlock(&world->lock);
+  np_unlock_world(world);
   np_emit_stall(heap, NEAP_EVENT_STALL, "pause", start_ns);
 }
 
@@ -225,12 +226,12 @@ void np_world_stop_running(neap_mutator *mutator) {
   if (NP_GET(world->wanted) && all_have_stopped(world))
     conduct(mutator->heap);
   else
-    np_unlock(&world->lock);
+    np_unlock_world(world);
 }
 
 void np_world_block(neap_mutator *mutator) {
   np_step(NP_STEP_BLOCK);
-  np_lock(&mutator->heap->world.lock);
+  np_lock_world(&mutator->heap->world);
   np_world_stop_running(mutator);
 }
 
@@ -239,7 +240,7 @@ void np_world_unblock(neap_mutator *mutator) {
   np_world *world = &heap->world;
   np_step(NP_STEP_UNBLOCK);
   uint64_t stalled_ns = NP_GET(world->conductor) ? np_now() : 0;
-  np_lock(&world->lock);
+  np_lock_world(world);
   if (world->stopping) {
     stalled_ns = stalled_ns ? stalled_ns : np_now();
     sit_out(heap, false);
@@ -247,7 +248,7 @@ void np_world_unblock(neap_mutator *mutator) {
   start_running(world, mutator);
   void (*on_stir)(neap_heap *) = world->on_stir;
   world->on_stir = NULL;
-  np_unlock(&world->lock);
+  np_unlock_world(world);
   if (on_stir)
     on_stir(heap);
   if (stalled_ns)
@@ -288,12 +289,12 @@ void np_world_defer_end(neap_mutator *mutator) {
 /* Unlike a deferral it cannot let a pause go first, so it sends away those who wait for that. */
 static void begin_long_call(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
-  np_lock(&world->lock);
+  np_lock_world(world);
   NP_SET(mutator->restraint, NP_IN_LONG_CALL);
   if (world->stopping && !world->pause.ignores_roots)
     give_up(mutator->heap);
   else
-    np_unlock(&world->lock);
+    np_unlock_world(world);
 }
 
 void np_world_long_call(neap_mutator *mutator, size_t bytes,
@@ -318,18 +319,18 @@ void np_world_long_call(neap_mutator *mutator, size_t bytes,
 }
 
 void np_world_set_runs(neap_mutator *mutator, neap_run *runs, size_t count) {
-  np_lock(&mutator->heap->world.lock);
+  np_lock_world(&mutator->heap->world);
   mutator->head.runs = runs;
   mutator->run_count = count;
   if (neap_run_bound(mutator) != 0)
     disarm(mutator);
-  np_unlock(&mutator->heap->world.lock);
+  np_unlock_world(&mutator->heap->world);
 }
 
 /* Returns how many pauses had ended before this one. */
 static uint64_t post(neap_heap *heap, const np_pause *pause) {
   np_world *world = &heap->world;
-  np_lock(&world->lock);
+  np_lock_world(world);
   NP_REQUIRE(!NP_GET(world->wanted), "two pauses were posted at once");
   uint64_t ended = NP_GET(world->pauses_ended);
   world->pause = *pause;
@@ -342,7 +343,7 @@ static uint64_t post(neap_heap *heap, const np_pause *pause) {
     conduct(heap);
   } else {
     arm_all(world);
-    np_unlock(&world->lock);
+    np_unlock_world(world);
   }
   return ended;
 }
@@ -355,14 +356,14 @@ uint64_t np_world_pause(neap_heap *heap, const np_pause *pause) {
   np_world *world = &heap->world;
   uint64_t ended = post(heap, pause);
   np_spin_while(&world->pauses_ended, ended, np_world_spin_ns(heap));
-  np_lock(&world->lock);
+  np_lock_world(world);
   while (NP_GET(world->pauses_ended) == ended && !world->frozen)
     if (!np_wait(&world->conducted, &world->lock, np_now() + NP_SECOND)) {
-      np_unlock(&world->lock);
+      np_unlock_world(world);
       np_holdouts_complain(heap);
-      np_lock(&world->lock);
+      np_lock_world(world);
     }
   uint64_t length = world->last_pause_ns;
-  np_unlock(&world->lock);
+  np_unlock_world(world);
   return length;
 }

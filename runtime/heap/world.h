@@ -20,6 +20,8 @@
 
 #include "runtime/heap/mutator.h"
 
+extern np_role np_world_lock;
+
 /* Proof that the world is stopped: only a pause's action is given one. */
 typedef struct np_stopped_world {
   neap_heap *heap;
@@ -38,13 +40,16 @@ typedef struct {
   np_mutex lock; /* guards everything here; the atomics are also read without it */
   np_condition resumed, conducted;
   neap_mutator *mutators, *detached; /* see roster.h */
-  size_t running, parked, holdouts;
-  size_t parked_in_calls; /* of `parked`: in a long call, where their roots are not known */
+  size_t running NP_GUARDED_BY(np_world_lock);
+  size_t parked NP_GUARDED_BY(np_world_lock);
+  size_t holdouts NP_GUARDED_BY(np_world_lock);
+  /* Of `parked`: those in a long call, where their roots are not known. */
+  size_t parked_in_calls NP_GUARDED_BY(np_world_lock);
 
-  np_pause pause;
-  _Atomic bool wanted; /* `pause` is posted and has not been conducted */
-  bool stopping;       /* an attempt is under way: threads are parked */
-  bool frozen;         /* a pause with no action has begun */
+  np_pause pause NP_GUARDED_BY(np_world_lock);
+  _Atomic bool wanted;                        /* `pause` is posted and has not been conducted */
+  bool stopping NP_GUARDED_BY(np_world_lock); /* an attempt is under way: threads are parked */
+  bool frozen NP_GUARDED_BY(np_world_lock);   /* a pause with no action has begun */
 
   /* For holdouts.h. */
   _Atomic size_t at_fault;       /* mutators whose watch says so */
@@ -64,6 +69,13 @@ typedef struct {
   void (*on_stir)(neap_heap *heap);
 } np_world;
 
+static inline void np_lock_world(np_world *world) NP_LOCKS(np_world_lock) NP_LOCKING_UNCHECKED {
+  np_lock(&world->lock);
+}
+static inline void np_unlock_world(np_world *world) NP_UNLOCKS(np_world_lock) NP_LOCKING_UNCHECKED {
+  np_unlock(&world->lock);
+}
+
 void np_world_init(np_world *world);
 /* How long to spin for another thread before sleeping: not at all with one processor. */
 uint64_t np_world_spin_ns(const neap_heap *heap);
@@ -74,8 +86,8 @@ uint64_t np_world_spin_ns(const neap_heap *heap);
 void np_world_post(neap_heap *heap, const np_pause *pause);
 /* Posts and waits. Returns the length of the pause in ns. */
 uint64_t np_world_pause(neap_heap *heap, const np_pause *pause);
-/* After a pause with no action, and with the world's lock held: resumes and unlocks. */
-void np_world_thaw(neap_heap *heap);
+/* After a pause with no action: resumes. */
+void np_world_thaw(neap_heap *heap) NP_UNLOCKS(np_world_lock);
 
 static inline bool np_world_is_conductor(const np_world *world) {
   return pthread_equal(NP_GET(world->conductor), pthread_self());
@@ -92,8 +104,7 @@ static inline void np_safepoint(neap_mutator *mutator) {
 }
 
 void np_world_block(neap_mutator *mutator);
-/* The same, with the world's lock held. Unlocks. */
-void np_world_stop_running(neap_mutator *mutator);
+void np_world_stop_running(neap_mutator *mutator) NP_UNLOCKS(np_world_lock);
 void np_world_unblock(neap_mutator *mutator);
 /* Runs `call` blocked. */
 void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg);

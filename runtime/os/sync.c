@@ -14,7 +14,7 @@ void np_mutex_init(np_mutex *mutex) {
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
-  pthread_mutex_init(mutex, &attributes);
+  pthread_mutex_init(&mutex->native, &attributes);
   pthread_mutexattr_destroy(&attributes);
 }
 
@@ -29,8 +29,8 @@ void np_condition_init(np_condition *condition) {
 bool np_wait(np_condition *condition, np_mutex *mutex, uint64_t deadline) {
   struct timespec until = {(time_t)(deadline / NP_SECOND), (long)(deadline % NP_SECOND)};
   int cancellation = np_cancellation_off();
-  int result = deadline == NP_NEVER ? pthread_cond_wait(condition, mutex)
-                                    : pthread_cond_timedwait(condition, mutex, &until);
+  int result = deadline == NP_NEVER ? pthread_cond_wait(condition, &mutex->native)
+                                    : pthread_cond_timedwait(condition, &mutex->native, &until);
   np_cancellation_restore(cancellation);
   return result == 0;
 }

@@ -3,6 +3,8 @@
 #ifndef NP_OS_SYNC_H
 #define NP_OS_SYNC_H
 
+#include "runtime/os/locking.h"
+
 #include <neap/neap.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -25,16 +27,18 @@ static inline void np_cancellation_restore(int previous) {
   pthread_setcancelstate(previous, &previous);
 }
 
-typedef pthread_mutex_t np_mutex;
+typedef struct NP_CAPABILITY {
+  pthread_mutex_t native;
+} np_mutex;
 typedef pthread_cond_t np_condition;
 
 /* The mutex spins briefly before it sleeps: every critical section is shorter than a wake-up. */
 void np_mutex_init(np_mutex *mutex);
-static inline void np_lock(np_mutex *mutex) {
-  pthread_mutex_lock(mutex);
+static inline void np_lock(np_mutex *mutex) NP_LOCKS(mutex) NP_LOCKING_UNCHECKED {
+  pthread_mutex_lock(&mutex->native);
 }
-static inline void np_unlock(np_mutex *mutex) {
-  pthread_mutex_unlock(mutex);
+static inline void np_unlock(np_mutex *mutex) NP_UNLOCKS(mutex) NP_LOCKING_UNCHECKED {
+  pthread_mutex_unlock(&mutex->native);
 }
 
 /* Also right for a condition that had waiters when the process forked. */
