@@ -10,12 +10,12 @@
 #include "runtime/os/sync.h"
 
 typedef struct np_marker np_marker;
-typedef struct np_waiter_list np_waiter_list;
 
+/* A hash table that is chained through the ephemerons, so it takes at most 8 bytes for each. */
 typedef struct {
   np_mutex lock; /* guards the rest, and the ephemerons' next_waiting */
-  np_waiter_list *lists;
-  size_t capacity, keys;
+  neap_ephemeron **chains;
+  size_t capacity, count;
 } np_waiters;
 
 void np_ephemeron_scan(np_marker *marker, neap_ephemeron *ephemeron);

@@ -5,7 +5,7 @@
 #include "runtime/os/memory.h"
 
 /* Room for two edens, the band, and some old growth in a heap with next to no live data. */
-#define BUDGET_FLOOR (16 * NP_MIB)
+#define BUDGET_FLOOR (15 * NP_MIB)
 #define EDEN_FLOOR (4 * NP_MIB)
 #define BAND_FLOOR (4 * NP_MIB)
 #define BUDGET_PER_THREAD (128 * NP_KIB)
@@ -26,7 +26,7 @@ enum {
   LEAST_STALENESS = 4,
   MOST_STALENESS = 32,
   EDENS_FORESEEN = 64,
-  DOUBLINGS_PER_BAND = 6,
+  DOUBLINGS_PER_BAND = 8,
   MOST_DOUBLINGS = 7,
   PAID_PERCENT = 80,
   MOST_PAID_PERCENT = 2000

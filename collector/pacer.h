@@ -3,7 +3,7 @@
  *
  * There is one account. *Held* is all the memory that cannot be used for a new object: live data,
  * and garbage at every stage on its way back. The *goal* is the live data plus a *budget* of
- * `heap-growth` of it, 16 MiB, and a little for each thread that allocates. The *ceiling* is the
+ * `heap-growth` of it, 15 MiB, and a little for each thread that allocates. The *ceiling* is the
  * goal for the most live data of late. The bound on memory has three steps:
  *
  *  1. No thread takes a block while that would put held above the ceiling. That is so for any

@@ -380,6 +380,9 @@ static void the_eden_grows_with_old_data_and_with_threads(void **state) {
 static void promoted_bytes_count_only_from_the_next_eden_on(void **state) {
   (void)state;
   model heap = after_full(100 * MB, 1);
+  verdict_after(&heap, eden_budget(&heap), 0); /* edens are worth having */
+  begin(&heap, false);
+  end(&heap, false);
   verdict_after(&heap, 48 * MB, 1);
   begin(&heap, false);
   end(&heap, false);

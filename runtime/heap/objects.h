@@ -12,7 +12,7 @@ struct neap_weak {
  * and needs no barrier. After that only the collector writes them, to clear them. */
 struct neap_ephemeron {
   uint64_t key, value;
-  neap_ephemeron *next_waiting;  /* for the same key. Under the queue's lock for waiters */
+  neap_ephemeron *next_waiting;  /* in the same chain. Under the queue's lock for waiters */
   _Atomic uint64_t waited_epoch; /* of the cycle that reached it while its key was white */
 };
 

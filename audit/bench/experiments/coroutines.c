@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 enum { OBJECT_BYTES = 64, NATIVE_STACK_BYTES = 64 * 1024, VM_STACK_WORDS = 64 };
 
@@ -61,6 +62,7 @@ static void run_native(bench_thread *thread, size_t count) {
   neap_coroutine **coroutines = gc_alloc_slots(gc, count);
   for (size_t i = 0; i < count; i++)
     gc_store(gc, &coroutines[i], fiber_start(gc, &fibers[i], i));
+  thread->peak_live_bytes += count * (size_t)getpagesize(); /* the least that a stack can touch */
   measure(thread);
   for (size_t i = 0; i < count; i++) {
     neap_coroutine_switch(gc, coroutines[i], swap_in, &fibers[i]);

@@ -7,6 +7,9 @@
 
 enum {
   OBJECT_BYTES = 16,
+  WEAK_BYTES = 16, /* these three are as docs/limits.md gives them */
+  EPHEMERON_BYTES = 32,
+  HANDLE_BYTES = 16,
   STALE_POINTERS = 16 /* dead objects that old words on the stack may keep */
 };
 
@@ -79,8 +82,9 @@ static void run_weak(bench_thread *thread) {
   thread->peak_live_bytes = all.count * (OBJECT_BYTES + sizeof(void *));
   if (watched) {
     watch(gc, &all);
-    /* The values and the arrays. What the watchers themselves take is the collector's overhead. */
-    thread->peak_live_bytes += all.count * (OBJECT_BYTES + 3 * sizeof(void *));
+    /* The values, the arrays and the watchers, of which a finalizer is a handle too. */
+    thread->peak_live_bytes += all.count * (OBJECT_BYTES + 3 * sizeof(void *) + WEAK_BYTES +
+                                            EPHEMERON_BYTES + (size_t)2 * HANDLE_BYTES);
   }
   bench_restart(thread);
   ring_churn(thread);
@@ -116,7 +120,8 @@ static void run_ephemerons(bench_thread *thread) {
     gc_store(gc, &chain[i], allocated(neap_ephemeron_new(gc, keys[order[i]], keys[order[i] + 1])));
   for (size_t i = 1; i <= count; i++, gc_poll(gc))
     gc_store(gc, &keys[i], NULL);
-  thread->peak_live_bytes = count * (OBJECT_BYTES + 2 * sizeof(void *));
+  thread->peak_live_bytes =
+      count * (OBJECT_BYTES + EPHEMERON_BYTES + 2 * sizeof(void *) + sizeof *order);
   neap_collect(gc, NEAP_FULL); /* so that no cycle from the set-up is still running */
 
   bench_restart(thread);
