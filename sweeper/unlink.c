@@ -20,7 +20,7 @@ static size_t unlink_from(neap_heap *heap, np_directory *directory, np_give_back
                           np_unlinking *unlinking) {
   np_block *blocks = heap->space.blocks;
   np_block_list retained = {0};
-  np_lock(&directory->lock); /* a pause does not stop the sweeper */
+  np_lock(&directory->lock); /* a pause stops neither destroyer nor releaser */
   size_t retain = blocks_to_retain(heap, directory, give_back);
   if (directory->empty.blocks > retain) {
     while (retained.blocks + np_block_span(&blocks[directory->empty.first]) <= retain)

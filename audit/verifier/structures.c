@@ -29,7 +29,7 @@ static void check_list(const np_space *space, const np_directory *directory,
   CHECK_TOTAL(blocks, list->blocks);
 }
 
-/* The sweeper is still running, so each directory is checked under its lock. */
+/* The destroyer and the releaser are still running, so each directory is checked under its lock. */
 static void check_directories(neap_heap *heap) {
   for (const neap_type *type = atomic_load(&heap->types.newest); type; type = type->next)
     for (size_t slot = 0; slot <= type->run_count; slot++) {

@@ -1,5 +1,5 @@
 /* A directory holds the blocks of one type and cell size. Mutators take blocks from it, and the
- * collector and the sweeper put them back.
+ * collector and its workers put them back.
  *
  * A block that a mutator has taken is NP_BLOCK_YOUNG from then until a cycle has dealt with its new
  * cells, and a young block is on none of the directory's lists. So nothing that works on those
