@@ -1,6 +1,20 @@
 /* The life of a block: runtime/heap/directory.c and sweeper/. Blocks do not affect one another, so
  * there is one. Each mutator allocates a type of its own, so the block is retyped as it goes round.
- * A d_step stands for a section under the directory's, the sweeper's or the pool's lock. */
+ * A d_step stands for a section under the directory's, the sweeper's or the pool's lock.
+ *
+ * A pause is one step, taken when world.pml shows that it can be: with every mutator at a
+ * safepoint, or if it ignores the roots, inside a long call. A use after release or retyping fails
+ * an assertion. */
+
+#define MUTATORS 2
+
+#define AT_SAFEPOINT 0
+#define IN_LONG_CALL 1
+#define RUNNING 2
+
+byte doing[MUTATORS];
+
+#define stopped(most) (doing[0] <= (most) && doing[1] <= (most))
 
 mtype = {
   POOLED, VACANT, /* free, with pages and without */
@@ -38,13 +52,18 @@ inline settle() {
 inline allocate() {
   if
   :: d_step { has_run[me] -> USE(me + 1); new_cells = true }
+  :: d_step { has_run[me] -> doing[me] = IN_LONG_CALL }; /* zeroes a cell that no root holds yet */
+    d_step { USE(me + 1); new_cells = true; doing[me] = AT_SAFEPOINT }
   :: d_step {
       directory == me + 1 && (place == HAS_ROOM || place == EMPTY) ->
       place = YOUNG; has_run[me] = true
     }
-  :: d_step { place == POOLED || place == VACANT -> place = YOUNG; released = false };
+  :: d_step {
+      place == POOLED || place == VACANT ->
+      place = YOUNG; released = false; doing[me] = RUNNING
+    };
     descriptor = me + 1;
-    d_step { directory = me + 1; has_run[me] = true }
+    d_step { directory = me + 1; has_run[me] = true; doing[me] = AT_SAFEPOINT }
   :: d_step { old_cells && directory == me + 1 -> USE(me + 1) }
   fi
 }
@@ -105,4 +124,76 @@ inline grace_period() {
 #else
   !pinned
 #endif
+}
+
+active [MUTATORS] proctype mutator() {
+  byte me = _pid;
+end:
+  do
+  :: allocate()
+  od
+}
+
+/* The pause that ends marking does nothing to a block, so it is left out. */
+active proctype collector() {
+  do
+  :: if
+    :: true ->
+#ifdef SNAPSHOT_IN_LONG_CALL
+      atomic { stopped(IN_LONG_CALL) -> take_snapshot() };
+#else
+      atomic { stopped(AT_SAFEPOINT) -> take_snapshot() };
+#endif
+      sweep()
+    :: true /* a cycle with NP_NO_SCOPE */
+    fi;
+    atomic { stopped(IN_LONG_CALL) -> unlink() };
+    retire()
+  :: break
+  od
+}
+
+active proctype destroyer() {
+  byte type;
+end:
+  do
+  :: d_step { doomed_cells -> doomed_cells = false; destroying = true; type = directory };
+    d_step { USE(type); type = 0; destroying = false; settle() }
+  od
+}
+
+active proctype releaser() {
+end:
+  do
+  :: d_step { place == RETIRING -> place = CLAIMED };
+    grace_period();
+    d_step { descriptor = 0; place = POOLED }
+  :: d_step { place == POOLED -> place = CLAIMED };
+    released = true;
+    place = VACANT
+  od
+}
+
+/* neap_inspect. */
+active proctype reader() {
+  byte seen;
+  do
+  :: reading = true;
+    seen = directory;
+    d_step {
+      if
+      :: seen -> USE(seen); pinned = true
+      :: else
+      fi;
+      reading = false; reader_awaited = false
+    };
+    d_step {
+      if
+      :: seen -> USE(seen)
+      :: else
+      fi;
+      seen = 0; pinned = false
+    }
+  :: break
+  od
 }

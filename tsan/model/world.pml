@@ -1,143 +1,262 @@
-/* Stopping the world: runtime/heap/world.c, function for function.
+/* Stopping the world: runtime/heap/world.c, function for function, under mutators that do anything
+ * that it allows and a collector that posts any pauses.
  *
  * Memory is sequentially consistent. A d_step joins statements that touch only what the world's
  * lock guards; every access that another thread can see without the lock is a step of its own.
- * Time is not modelled: a parked thread may run out of patience at any moment. */
+ * Time is not modelled: a parked thread may run out of patience at any moment.
+ *
+ * Every process that could run for ever may also stop, so a deadlock, or a pause that nobody is
+ * called to, shows as an invalid end state. */
 
+#ifndef MUTATORS
 #define MUTATORS 2
+#endif
+
+#define BLOCKED 0
 #define RUNNING 1
 #define PARKED 2
-#define BLOCKED 0
+
+#define UNRESTRAINED 0
+#define IN_LONG_CALL 1
+#define DEFERRING 2
 
 bool world_lock;
-byte state[MUTATORS], running, parked;
+byte state[MUTATORS], running, parked, parked_in_calls, holdouts;
 bool holdout[MUTATORS], stopping;
-bool wanted, armed[MUTATORS], deferring[MUTATORS]; /* also read without the lock */
-bool in_deferral[MUTATORS];                        /* defer_depth > 0 */
-bool pause_ended;                                  /* pauses_ended has moved since the last post */
+bool ignores_roots; /* of the pause that was posted last */
+bool pause_ended;   /* pauses_ended has moved since then */
 
-inline lock(mutex) { d_step { !mutex -> mutex = true } }
-inline unlock(mutex) { mutex = false }
+bool wanted, armed[MUTATORS]; /* these three are also used without the lock */
+byte restraint[MUTATORS];
+
+bool delayed_by_call[MUTATORS];
+bool in_deferral[MUTATORS]; /* defer_depth > 0 */
+bool in_call[MUTATORS];     /* its roots are not known */
+
+hidden byte each; /* for loops inside a d_step */
+#define EACH_MUTATOR for (each : 0 .. MUTATORS - 1)
+
+#ifdef CONDUCT_WHILE_PARKED_IN_CALL
+#define all_have_stopped (running == 0)
+#else
+#define all_have_stopped (running == 0 && (ignores_roots || parked_in_calls == 0))
+#endif
+
+inline lock() { d_step { !world_lock -> world_lock = true } }
+inline unlock() { world_lock = false }
 
 inline arm_all() {
-  armed[0] = armed[0] || state[0] == RUNNING;
-  armed[1] = armed[1] || state[1] == RUNNING
+  d_step { EACH_MUTATOR { armed[each] = armed[each] || state[each] == RUNNING }; skip }
 }
 
-/* Leaves its result in `go`. */
-inline show_up(about_to_defer) {
-  d_step { holdout[me] = false; go = wanted && !holdout[1 - me] };
-  if
-  :: go && !about_to_defer && (deferring[0] || deferring[1]) -> go = false
-  :: else
-  fi;
+/* Takes `waits_for`, and leaves its result in `go`. The loop is is_restrained_beyond. */
+inline show_up() {
+  d_step {
+    holdouts = holdouts - holdout[me];
+    holdout[me] = false;
+    if
+    :: waits_for == UNRESTRAINED && (delayed_by_call[me] || ignores_roots) ->
+      waits_for = IN_LONG_CALL
+    :: else
+    fi;
+    delayed_by_call[me] = false;
+    go = wanted && holdouts == 0
+  };
+  do
+  :: d_step { go && other < MUTATORS -> go = restraint[other] <= waits_for; other++ }
+  :: d_step { !go || other == MUTATORS -> other = 0; waits_for = UNRESTRAINED }; break
+  od;
   if
   :: go -> arm_all()
   :: else
   fi
 }
 
-/* Unlocks. */
+/* Unlocks. The assertions are what a pause's action relies on. */
 inline conduct() {
   d_step {
-    assert(wanted && state[0] != RUNNING && state[1] != RUNNING);
-    assert(!in_deferral[0] && !in_deferral[1]);
+    assert(wanted && holdouts == 0);
+    EACH_MUTATOR {
+      assert(state[each] != RUNNING && !in_deferral[each]);
+      assert(ignores_roots || !in_call[each])
+    };
     stopping = true
   };
-  pause_action();
   wanted = false;
-  d_step { stopping = false; pause_ended = true; unlock(world_lock) }
+  d_step { stopping = false; pause_ended = true; unlock() }
 }
 
+/* Unlocks. */
 inline give_up() {
   d_step {
-    holdout[1 - me] = state[1 - me] == RUNNING;
-    armed[1 - me] = armed[1 - me] || holdout[1 - me];
+    EACH_MUTATOR {
+      if
+      :: state[each] == RUNNING && !holdout[each] ->
+        holdout[each] = true; holdouts++; armed[each] = true
+      :: else
+      fi
+    };
     stopping = false
-  }
+  };
+  unlock()
 }
 
+#ifdef CALL_SITS_OUT_ANY_PAUSE
+#define takes_part stopping
+#else
+#define takes_part (stopping && (!in_call[me] || ignores_roots))
+#endif
+
+/* Running out of patience would hide a wait for nobody, so that is an assertion. */
 inline sit_out() {
+  if
+  :: stopping -> unlock(); lock()
+  :: else
+  fi;
   do
-  :: stopping ->
-    unlock(world_lock);
-    lock(world_lock);
+  :: takes_part ->
+    assert(running > 0 || (!ignores_roots && parked_in_calls > in_call[me]));
     if
-    :: stopping -> give_up(); unlock(world_lock); lock(world_lock)
-    :: true
-    fi
+    :: unlock()
+    :: give_up()
+    fi;
+    lock()
   :: else -> break
-  od
+  od;
+  skip /* spin cannot break into a d_step */
 }
 
 inline start_running() {
   d_step { state[me] = RUNNING; running++; armed[me] = wanted }
 }
 
-inline park(about_to_defer) {
-  lock(world_lock);
+inline park(most) {
+  lock();
   if
-  :: !in_deferral[me] -> show_up(about_to_defer)
-  :: else
+  :: in_deferral[me] || (in_call[me] && !ignores_roots)
+  :: else -> waits_for = most; show_up()
   fi;
   if
   :: !go -> armed[me] = false
   :: else ->
-    d_step { go = false; stopping = true; state[me] = PARKED; parked++; running-- };
+    d_step {
+      go = false; stopping = true; state[me] = PARKED; running--; parked++;
+      parked_in_calls = parked_in_calls + in_call[me]
+    };
     if
-    :: running == 0 -> conduct(); lock(world_lock)
+    :: all_have_stopped -> conduct(); lock()
     :: else
     fi;
     sit_out();
-    parked--;
+    d_step { parked_in_calls = parked_in_calls - in_call[me]; parked-- };
     start_running()
   fi;
-  unlock(world_lock)
+  unlock()
 }
 
+/* np_world_stop_running, which is also how a mutator detaches. */
 inline block() {
-  lock(world_lock);
-  show_up(false);
+  lock();
+  show_up();
   d_step { go = false; state[me] = BLOCKED; armed[me] = true; running-- };
   if
-  :: running == 0 && wanted -> conduct()
-  :: else -> unlock(world_lock)
+  :: wanted && all_have_stopped -> conduct()
+  :: else -> unlock()
   fi
 }
 
 inline unblock() {
-  lock(world_lock);
+  lock();
   sit_out();
   start_running();
-  unlock(world_lock)
+  unlock()
 }
 
 inline defer_begin() {
-  deferring[me] = true;
+  restraint[me] = DEFERRING;
   if
-  :: wanted -> deferring[me] = false; park(true); deferring[me] = true
+  :: wanted -> restraint[me] = UNRESTRAINED; park(DEFERRING); restraint[me] = DEFERRING
   :: else
   fi;
   in_deferral[me] = true
 }
 
 inline defer_end() {
-  d_step { in_deferral[me] = false; deferring[me] = false };
+  d_step { in_deferral[me] = false; in_call[me] = false; restraint[me] = UNRESTRAINED };
   if
-#ifndef DEFERRAL_NOT_REARMED
+#ifndef RESTRAINT_NOT_REARMED
   :: wanted -> armed[me] = true
 #endif
   :: else
   fi
 }
 
+inline begin_long_call() {
+  lock();
+  d_step { restraint[me] = IN_LONG_CALL; in_call[me] = true };
+  if
+  :: stopping && !ignores_roots -> give_up()
+  :: else -> unlock()
+  fi
+}
+
+/* A poll may be armed just after the last piece has looked. */
+inline long_call() {
+  begin_long_call();
+  do
+  :: armed[me] -> was_polled = true; park(IN_LONG_CALL)
+  :: break
+  od;
+  delayed_by_call[me] = wanted;
+  defer_end();
+  d_step { armed[me] = armed[me] || was_polled; was_polled = false }
+}
+
 /* np_world_pause. */
-inline pause() {
-  lock(world_lock);
-  d_step { assert(!wanted); pause_ended = false; wanted = true };
+inline pause(kind) {
+  lock();
+  d_step { assert(!wanted); ignores_roots = kind; pause_ended = false; wanted = true };
   if
   :: running == 0 && parked == 0 -> conduct()
-  :: else -> arm_all(); unlock(world_lock)
+  :: else -> arm_all(); unlock()
   fi;
   pause_ended
+}
+
+active [MUTATORS] proctype mutator() {
+  byte me = _pid, waits_for, other;
+  bool go, was_polled;
+  do
+  :: unblock();
+    do
+    :: true ->
+end_polling:
+      armed[me] -> park(UNRESTRAINED)
+    :: armed[me] = true /* for a payment */
+    :: long_call()
+    :: defer_begin();
+      do
+      :: armed[me] -> park(UNRESTRAINED)
+      :: break
+      od;
+      defer_end()
+    :: break
+    od;
+    block()
+  :: break
+  od
+}
+
+/* A cycle's start reads the roots; the end of its marking and its unlinking do not. Nested edens,
+ * surveys and snapshots put those in any order. */
+active proctype collector() {
+  bool kind;
+  do
+  :: if
+    :: kind = false
+    :: kind = true
+    fi;
+    pause(kind)
+  :: break
+  od
 }
