@@ -78,6 +78,8 @@ static void cover_card(neap_mutator *mutator, const uint64_t *slots, size_t coun
   np_remember(mutator, slots);
   if (!mutator->logs || np_fault(NP_FAULT_NO_SNAPSHOT_BARRIER))
     return;
+  if (np_fault(NP_FAULT_UNLOGGED_LONG_COPY) && NP_GET(mutator->restraint) == NP_IN_LONG_CALL)
+    return;
   uint64_t logged = 0;
   for (size_t i = 0; i < count; i++) {
     uint64_t old = np_slot_read(&slots[i]);

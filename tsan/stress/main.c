@@ -192,9 +192,9 @@ int main(int argc, char **argv) {
   if (run.settings.soak)
     judge_memory();
   printf("result operations=%" PRIu64 " audits=%" PRIu64 " edens=%" PRIu64 " fulls=%" PRIu64
-         " retired=%" PRIu64,
+         " retired=%" PRIu64 " long_copies=%" PRIu64,
          operations_done(), PEEK(run.audits), stats.eden_collections, stats.full_collections,
-         stats.retired_blocks);
+         stats.retired_blocks, PEEK(run.long_copies));
   if (run.settings.subscribe)
     printf(" nested=%" PRIu64, PEEK(run.nested_edens));
   printf("\n");

@@ -227,6 +227,8 @@ static const struct {
     {attach_again, 2, NOT_IN_DEFERRAL | NESTS},
     {drop_owners, 2, 0},
     {collect, 3, 0},
+    {make_big, 2, 0},
+    {copy_long, 1, NOT_IN_DEFERRAL},
     {idle, 1, NOT_IN_DEFERRAL},
     {take_snapshot, 1, NOT_IN_DEFERRAL},
     {fork_and_check, 1, NOT_IN_DEFERRAL},

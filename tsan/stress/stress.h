@@ -66,7 +66,7 @@ typedef struct {
   _Atomic bool hoarding;                 /* the heap may be at its limit */
   _Atomic bool queued_all;               /* even reachable objects are being finalized */
   _Atomic uint64_t sightings[SIGHTINGS]; /* addresses of objects, many of them dead by now */
-  _Atomic uint64_t audits, parcels_on_board, limits_reached, snapshots, children;
+  _Atomic uint64_t audits, parcels_on_board, limits_reached, snapshots, children, long_copies;
   _Atomic uint64_t owners_made, owners_destroyed;
   _Atomic uint64_t finalizers_added, finalizers_run, weak_cleared;
   _Atomic uint64_t events_heard, cycles_heard, nested_edens;
@@ -115,6 +115,7 @@ typedef struct {
   value in_handles[HANDLES + REGISTERS];
   shadow *shadows;
   uint64_t audits;
+  uint64_t root_visits;        /* by pauses */
   _Atomic uint64_t operations; /* outermost ones, finished */
   neap_stack *resumed;
   fiber *fibers[FIBERS];
@@ -221,6 +222,12 @@ void check_coroutine(const shadow *model);
 void forget_coroutine(shadow *model);
 /* Once the heap is destroyed. */
 void free_fibers(worker *self);
+
+/* ---- long_calls.c ---- */
+
+void make_big(worker *self);
+/* Uses the scratch root. */
+void copy_long(worker *self);
 
 /* ---- operations.c ---- */
 

@@ -5,8 +5,9 @@
 enum { HEAVIEST_GRAPH = 20000, SHORTEST_SPELL = 300, SPELLS_PER_SHIFT = 8 };
 
 static void visit_frame(neap_visitor *visitor, void *data) {
-  const worker *self = data;
+  worker *self = data;
   EXPECT(self->defer_depth == 0, "the world stopped inside a deferral");
+  self->root_visits++;
   if (run.settings.precise)
     neap_visit(visitor, self->frame, sizeof *self->frame / 8);
 }

@@ -25,6 +25,7 @@ bool plant_fault(const char *name) {
       [NP_FAULT_PUBLISH_BEFORE_CLEAR] = "publish-before-clear",
       [NP_FAULT_NO_SNAPSHOT_BARRIER] = "no-snapshot-barrier",
       [NP_FAULT_NO_REMEMBERED_SLOT] = "no-remembered-slot",
+      [NP_FAULT_UNLOGGED_LONG_COPY] = "unlogged-long-copy",
       [NP_FAULT_RELEASE_WITH_DESTRUCTORS] = "release-with-destructors",
       [NP_FAULT_UNSETTLED_WEAK_SLOT] = "unsettled-weak-slot",
   };
