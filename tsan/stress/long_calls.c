@@ -10,6 +10,8 @@ enum { MOST_SHIFT = 12288, NEW_OWNERS = 24, RESCUED_OWNERS = 4 };
 enum { MOST_COPIERS = 2, REST_PER_COPY = 12 };
 
 #define SNAPSHOT_PATIENCE (50 * NP_MILLISECOND)
+/* Among many threads each copy holds up a cycle for seconds, so one has to do. */
+#define TIME_FOR_COPIES (500 * NP_MILLISECOND)
 
 typedef enum { UPWARDS, DOWNWARDS, DISJOINT, COPY_SHAPES } copy_shape;
 
@@ -105,13 +107,13 @@ static void copy_within(worker *self, shadow *vector, size_t count, copy_shape s
 }
 
 /* The vector stays out of the worker's graph, where it would outweigh all else in an audit. */
-static void copy_in_new_vector(worker *self) {
+static void copy_in_new_vector(worker *self, uint64_t deadline_ns) {
   size_t count = LONG_CALL_WORDS + below(self, 4096);
   shadow *vector = make_object(self, VECTOR, 2 * count + below(self, 64));
   fill_from_registers(self, vector);
   self->frame->scratch = vector->object;
   uint64_t first = below(self, COPY_SHAPES);
-  for (uint64_t i = 0; i < COPY_SHAPES && !PEEK(run.stopping); i++)
+  for (uint64_t i = 0; i == 0 || (i < COPY_SHAPES && np_now() < deadline_ns); i++)
     copy_within(self, vector, count, (copy_shape)((first + i) % COPY_SHAPES));
   self->frame->scratch = NULL;
 }
@@ -124,7 +126,7 @@ void copy_long(worker *self) {
   if (start_ns < PEEK(rest_until_ns))
     return;
   if (BUMP(copiers, 1) < MOST_COPIERS) {
-    copy_in_new_vector(self);
+    copy_in_new_vector(self, start_ns + TIME_FOR_COPIES);
     uint64_t end_ns = np_now();
     POKE(rest_until_ns, end_ns + (end_ns - start_ns) * REST_PER_COPY);
     BUMP(run.long_copies, 1);
