@@ -20,6 +20,10 @@ static uint64_t external_bytes(const neap_heap *heap) {
   return NP_GET(heap->counters.external_bytes) + NP_GET(heap->counters.stack_bytes);
 }
 
+static uint64_t dead_cells(const neap_heap *heap) {
+  return NP_GET(heap->counters.unswept_bytes) + NP_GET(heap->reclaimer->unpooled_bytes);
+}
+
 /* Nobody says which external memory is removed, so it is taken to be the oldest. */
 static uint64_t external_from_before(const neap_heap *heap, uint64_t added_bytes) {
   uint64_t external = external_bytes(heap);
@@ -64,7 +68,7 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
   uint64_t freed = NP_GET(counters->freed_bytes);
-  uint64_t dead = NP_GET(counters->unswept_bytes) + NP_GET(heap->reclaimer->unpooled_bytes);
+  uint64_t dead = dead_cells(heap);
   uint64_t cells = np_excess(NP_GET(counters->allocated_bytes), freed) + dead;
   uint64_t unused = np_excess(np_held_pages(counters), cells + NP_GET(counters->retained_bytes));
   ledger->least_unused[1] = np_min(ledger->least_unused[1], unused);
@@ -124,6 +128,19 @@ static const char *creditor_of(const neap_heap *heap, const np_pacer_load *load)
   return retiring > load->backlog / 2 ? "sweeper behind" : "destructors behind";
 }
 
+/* With the external memory that it may own. Unlike load_of, this closes no survey: the other
+ * threads still depend on those. */
+static void count_queue_as_live(const neap_heap *heap, np_pacer_load *load) {
+  const np_finalizers *finalizers = &heap->collector->finalizers;
+  load->drained = false;
+  if (NP_GET(finalizers->taken) == NP_GET(finalizers->enqueued))
+    return;
+  uint64_t in_doubt = np_excess(load->backlog, dead_cells(heap));
+  load->backlog -= in_doubt;
+  load->old_external += in_doubt;
+  load->live_external += in_doubt;
+}
+
 np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, const char **creditor) {
   neap_heap *heap = mutator->heap;
   np_ledger *ledger = &heap->collector->ledger;
@@ -134,7 +151,7 @@ np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, cons
   NP_SET(heap->collector->look_at, load.charged + verdict.headroom);
   if (verdict.standing != NP_SOLVENT && load.drained && drains_queue(mutator)) {
     /* It would be waiting for itself. The higher ceiling is for it alone. */
-    load = load_of(heap, false);
+    count_queue_as_live(heap, &load);
     np_verdict excused = np_pacer_judge(&ledger->pacer, &load, bytes);
     verdict.standing = excused.standing;
     verdict.price_ns = excused.price_ns;

@@ -21,7 +21,9 @@ enum { ASSIST_SLICE = 8 * 1024, WAITERS_PER_TICK = 8 };
 typedef struct {
   neap_mutator *mutator;
   uint64_t bytes;
-  uint64_t awaited_full; /* the first to begin after the request; 0 once that has been used */
+  /* The next full collection whose live data lacks the object: at first, the first to begin after
+   * the request, and then each one that follows. */
+  uint64_t awaited_full;
   np_verdict verdict;
   const char *creditor;
   uint64_t deadline_ns; /* of the wait under way, or NP_NEVER at the ceiling */
@@ -35,11 +37,11 @@ static void draw_up(bill *owed) {
   np_ledger *ledger = &collector->ledger;
   np_lock_collector(collector);
   if (owed->bytes > 0) {
-    bool measured = ledger->fulls_ended >= owed->awaited_full && owed->awaited_full != 0;
+    bool measured = owed->creditor && ledger->fulls_ended >= owed->awaited_full;
     if (!owed->creditor)
       owed->awaited_full = ledger->fulls_begun + 1;
     np_pacer_note_object(&ledger->pacer, owed->bytes, measured);
-    owed->awaited_full = measured ? 0 : owed->awaited_full;
+    owed->awaited_full = measured ? ledger->fulls_ended + 1 : owed->awaited_full;
   }
   np_verdict *verdict = &owed->verdict;
   *verdict = np_ledger_judge_for(owed->mutator, owed->bytes, &owed->creditor);

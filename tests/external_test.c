@@ -1,5 +1,5 @@
 /* Memory that objects own off the heap paces collection like the heap's own. */
-#include "tests/support/waiting.h"
+#include "tests/support/gauge.h"
 
 #define MODULE_BYTES (4 * MIB)
 
@@ -79,12 +79,46 @@ static void live_external_memory_widens_the_budget(void **state) {
   assert_at_most(stats_of(f).full_collections, 50);
 }
 
+#define BUFFER_BYTES (64 * KIB)
+
+/* Its own allocation is excused from the queue, which must not excuse the other thread's. */
+static bool finalize_and_allocate(worker *self) {
+  while (!self->stop) {
+    if (neap_finalizer_next(self->mutator)) {
+      neap_external_remove(self->f->heap, BUFFER_BYTES);
+      if (!neap_alloc_array(self->mutator, self->f->bytes_type, 16 * KIB))
+        return false;
+    }
+    *(_Atomic bool *)self->data = true;
+    compute(40000);
+    neap_safepoint(self->mutator);
+  }
+  return true;
+}
+
+static void a_drainer_that_allocates_keeps_finalized_buffers_within_the_bound(void **state) {
+  fixture *f = *state;
+  gauge *meter = gauge_open(f);
+  _Atomic bool draining = false;
+  worker drainer;
+  workers_start(f, &drainer, 1, finalize_and_allocate, &draining);
+  AWAIT(f->mutator, draining);
+  for (size_t i = 0; i < 512 * MIB / BUFFER_BYTES; i++) {
+    assert_true(neap_finalizer_add(f->mutator, f->roots[0] = new_node(f, i)));
+    neap_external_add(f->mutator, BUFFER_BYTES);
+    gauge_sample(meter);
+  }
+  workers_join(&drainer, 1);
+  assert_within_bound(meter, BUFFER_BYTES, 2);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       BOTH_WAYS(the_count_follows_any_thread, "reducer=off"),
       EVERY_MODE(dead_modules_are_freed_as_fast_as_they_are_linked),
       EVERY_MODE(so_are_those_reported_under_a_deferral),
       BOTH_WAYS(live_external_memory_widens_the_budget, ""),
+      WITH(a_drainer_that_allocates_keeps_finalized_buffers_within_the_bound, ""),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -1,5 +1,6 @@
 /* fork works at any moment of a cycle, from any attached thread. */
 /* wraps: gnu_get_libc_version */
+#include "runtime/heap/heap.h"
 #include "tests/support/child.h"
 #include "tests/support/process.h"
 #include "tests/support/waiting.h"
@@ -69,6 +70,28 @@ static void a_thousand_forks_beside_allocating_threads_all_finish(void **state) 
 
 static void forks_finish_in_other_modes(void **state) {
   fork_beside_threads(*state, 40);
+}
+
+static void *keep_reading_limits(void *data) {
+  worker *self = data;
+  while (!self->stop)
+    np_allowance_stretch(self->f->heap, 0);
+  return self;
+}
+
+static bool read_limits_blocked(worker *self) {
+  return neap_blocking(self->mutator, keep_reading_limits, self) != NULL;
+}
+
+/* A thread whose allocation was refused takes that lock while it is blocked. */
+static void a_fork_beside_a_look_at_the_limits_leaves_no_lock_held(void **state) {
+  fixture *f = *state;
+  grow(f, 0, KEPT);
+  worker reader;
+  workers_start(f, &reader, 1, read_limits_blocked, NULL);
+  for (size_t i = 0; i < 30; i++)
+    assert_true(forks_cleanly(f));
+  workers_join(&reader, 1);
 }
 
 static bool fork_repeatedly(worker *self) {
@@ -258,6 +281,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(forks_finish_in_other_modes, "collect-every=500,verify=on"),
       WITH(forks_finish_in_other_modes, "markers=3,continuous=on,generational=off"),
       WITH(other_heaps_may_come_and_go_during_a_fork, ""),
+      WITH(a_fork_beside_a_look_at_the_limits_leaves_no_lock_held, ""),
       BOTH_WAYS(several_threads_may_fork_at_once, "continuous=on"),
       BOTH_WAYS(the_child_collects_unasked_forks_again_and_destroys_the_heap, ""),
       BOTH_WAYS(a_thread_may_fork_while_blocked_or_detached, "continuous=on"),

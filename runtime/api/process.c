@@ -82,11 +82,13 @@ static np_rcu_wish bring_to_rest(void) NP_LOCKING_UNCHECKED {
     np_reclaimer_lock_for_fork(heap);
     np_lock(&heap->types.lock);
     np_lock(&heap->roots.lock);
+    np_lock(&heap->allowance.lock);
   }
   return rcu_wish();
 }
 
 static void resume_heap(neap_heap *heap, bool in_child) NP_LOCKING_UNCHECKED {
+  np_unlock(&heap->allowance.lock);
   np_unlock(&heap->roots.lock);
   np_unlock(&heap->types.lock);
   if (in_child) {

@@ -144,8 +144,7 @@ static void give_up(neap_heap *heap) NP_UNLOCKS(np_world_lock) {
   end_attempt(heap, "abandoned", np_now());
 }
 
-/* Returns once no attempt is under way that
- * the thread can take part in. */
+/* Returns once no attempt is under way that the thread can take part in. */
 static void sit_out(neap_heap *heap, bool in_call) NP_HOLDS(np_world_lock) {
   np_world *world = &heap->world;
   uint64_t seen = NP_GET(world->attempts_ended);
@@ -286,12 +285,13 @@ void np_world_defer_end(neap_mutator *mutator) {
     np_world_arm(mutator);
 }
 
-/* Unlike a deferral it cannot let a pause go first, so it sends away those who wait for that. */
+/* Unlike a deferral it cannot let a pause go first, so it sends away those who wait for that. It
+ * does so only in the first attempt, or threads that make call after call would end every one. */
 static void begin_long_call(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
   np_lock_world(world);
   NP_SET(mutator->restraint, NP_IN_LONG_CALL);
-  if (world->stopping && !world->pause.ignores_roots)
+  if (world->stopping && !world->pause.ignores_roots && world->patience_ns == FIRST_PATIENCE)
     give_up(mutator->heap);
   else
     np_unlock_world(world);

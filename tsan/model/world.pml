@@ -196,7 +196,7 @@ inline begin_long_call() {
   d_step { restraint[me] = IN_LONG_CALL; in_call[me] = true };
   if
   :: stopping && !ignores_roots -> give_up()
-  :: else -> unlock()
+  :: unlock() /* as it does after the first attempt */
   fi
 }
 
