@@ -143,13 +143,14 @@ static void *take_at_limit(const request *wanted) {
   return object;
 }
 
-void *np_admit(neap_mutator *mutator, size_t bytes, void *(*take)(void *context), void *context) {
+void *np_admit(neap_mutator *mutator, np_directory *directory, size_t bytes,
+               void *(*take)(void *context), void *context) {
   neap_heap *heap = mutator->heap;
   if (!could_fit(mutator, bytes))
     return NULL;
   if (mutator->uncounted_bytes > 0)
     np_mutator_count(mutator);
-  np_pay(mutator, bytes > NP_BLOCK_SIZE ? bytes : 0);
+  np_pay(mutator, directory, bytes > NP_BLOCK_SIZE ? bytes : 0);
   void *object = take(context);
   if (!object && mutator->defer_depth > 0)
     np_request(heap, np_plan_for(NP_FULL, NP_GIVE_FREE_PAGES, "heap limit"));

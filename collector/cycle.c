@@ -123,7 +123,6 @@ static void revive(np_cycle *cycle) {
   np_finalizers *finalizers = &cycle->heap->collector->finalizers;
   np_mark_queue *queue = queue_of(cycle);
   np_handle_list chosen = {0};
-  uint64_t reachable = NP_GET(queue->marked_bytes);
   if (cycle->watched.count > 0) {
     np_step(NP_STEP_REVIVE);
     np_marker marker;
@@ -134,9 +133,10 @@ static void revive(np_cycle *cycle) {
   }
   np_ephemerons_clear(&queue->waiters);
   enter(cycle, NP_PHASE_SWEEP);
-  cycle->revived_bytes = NP_GET(queue->marked_bytes) - reachable;
+  cycle->revived_bytes = NP_GET(queue->revived_bytes);
   np_finalizers_enqueue(finalizers, &chosen, cycle->revived_bytes);
-  np_emit_span(cycle->heap, NEAP_EVENT_MARK, "", cycle->mark_start_ns, NP_GET(queue->marked_bytes));
+  np_emit_span(cycle->heap, NEAP_EVENT_MARK, "", cycle->mark_start_ns,
+               NP_GET(queue->marked_bytes) + cycle->revived_bytes);
 }
 
 /* Outside any pause, since without a thread the caller runs the destructors. */
@@ -206,6 +206,7 @@ static void retire(np_cycle *cycle) {
   if (cycle->stopped)
     start_destructors(heap);
   cycle->stopped = NULL;
+  np_ledger_note_unlinking(heap);
   if (plan.scope != NP_NO_SCOPE)
     collector->pool_bytes = np_ledger_end(cycle);
   np_release_order order = {plan.give_back, collector->pool_bytes, 0};

@@ -20,6 +20,15 @@ static uint64_t external_bytes(const neap_heap *heap) {
   return NP_GET(heap->counters.external_bytes) + NP_GET(heap->counters.stack_bytes);
 }
 
+/* Empty blocks on their way to the pool. Until they are unlinked, only their own type can use them.
+ */
+static uint64_t awaiting_unlink(const neap_heap *heap) NP_HOLDS(np_collector_lock) {
+  np_ledger *ledger = &heap->collector->ledger;
+  uint64_t retained = NP_GET(heap->counters.retained_bytes);
+  ledger->retained_bytes = np_min(ledger->retained_bytes, retained);
+  return retained - ledger->retained_bytes;
+}
+
 static uint64_t dead_cells(const neap_heap *heap) {
   return NP_GET(heap->counters.unswept_bytes) + NP_GET(heap->reclaimer->unpooled_bytes);
 }
@@ -96,6 +105,12 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
   return load;
 }
 
+static np_pacer_load with_backlog(np_pacer_load load, uint64_t bytes) {
+  load.held += bytes;
+  load.backlog += bytes;
+  return load;
+}
+
 static np_verdict judge(neap_heap *heap, const np_pacer_load *load, uint64_t bytes)
     NP_HOLDS(np_collector_lock) {
   const np_pacer *pacer = &heap->collector->ledger.pacer;
@@ -117,7 +132,7 @@ static bool drains_queue(const neap_mutator *mutator) {
 
 static const char *creditor_of(const neap_heap *heap, const np_pacer_load *load)
     NP_HOLDS(np_collector_lock) {
-  uint64_t retiring = NP_GET(heap->reclaimer->unpooled_bytes);
+  uint64_t retiring = NP_GET(heap->reclaimer->unpooled_bytes) + awaiting_unlink(heap);
   uint64_t queued = load->drained ? load->queued : 0;
   uint64_t uncollected = np_excess(load->held, load->backlog + load->queued + load->live_external +
                                                    heap->collector->ledger.pacer.live);
@@ -141,17 +156,23 @@ static void count_queue_as_live(const neap_heap *heap, np_pacer_load *load) {
   load->live_external += in_doubt;
 }
 
-np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, const char **creditor) {
+np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, bool reuses,
+                               const char **creditor) {
   neap_heap *heap = mutator->heap;
   np_ledger *ledger = &heap->collector->ledger;
   int32_t visitor = NP_GET(heap->collector->finalizers.last_visitor);
   ledger->has_several_parties |= visitor != 0 && visitor != mutator->thread_id;
-  np_pacer_load load = load_of(heap, queue_is_drained(heap));
+  np_pacer_load own = load_of(heap, queue_is_drained(heap));
+  uint64_t empty = awaiting_unlink(heap);
+  np_pacer_load load = with_backlog(own, empty);
   np_verdict verdict = judge(heap, &load, bytes);
   NP_SET(heap->collector->look_at, load.charged + verdict.headroom);
-  if (verdict.standing != NP_SOLVENT && load.drained && drains_queue(mutator)) {
-    /* It would be waiting for itself. The higher ceiling is for it alone. */
-    count_queue_as_live(heap, &load);
+  /* The terms that follow are for this thread alone, so they leave the hint as it is. */
+  bool drains = own.drained && drains_queue(mutator); /* it would be waiting for itself */
+  if (verdict.standing != NP_SOLVENT && (drains || (reuses && empty > 0))) {
+    if (drains)
+      count_queue_as_live(heap, &own);
+    load = with_backlog(own, reuses ? 0 : empty);
     np_verdict excused = np_pacer_judge(&ledger->pacer, &load, bytes);
     verdict.standing = excused.standing;
     verdict.price_ns = excused.price_ns;
@@ -188,6 +209,12 @@ void np_ledger_begin(const np_cycle *cycle) {
   }
   NP_SET(collector->look_at, 0);
   np_unlock_collector(collector);
+}
+
+void np_ledger_note_unlinking(neap_heap *heap) {
+  np_lock_collector(heap->collector);
+  heap->collector->ledger.retained_bytes = NP_GET(heap->counters.retained_bytes);
+  np_unlock_collector(heap->collector);
 }
 
 static double mib(uint64_t bytes) {

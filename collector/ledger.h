@@ -25,6 +25,7 @@ typedef struct {
   /* Holes between objects are waste only if nothing fills them. So waste is the least that was
    * unused at any time since the last full collection but one; these are for that and the last. */
   uint64_t least_unused[2];
+  uint64_t retained_bytes;    /* of the directories' empty blocks: those that unlinking has left */
   uint64_t stranded_bytes;    /* the pool's, at the last full collection. They are waste too */
   uint64_t queue_visits;      /* calls of neap_finalizer_next that have been noticed */
   uint64_t patience_ends_ns;  /* unless there is another; NP_NEVER if no thread has had to stop */
@@ -36,15 +37,18 @@ void np_ledger_init(np_ledger *ledger, const neap_heap *heap);
 
 /* Whether a cycle is due. */
 np_verdict np_ledger_judge(neap_heap *heap) NP_HOLDS(np_collector_lock);
-/* The same for a mutator that wants `bytes` more, and what it must pay. `creditor` says what is
- * furthest behind, as the detail of a stall. */
-np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, const char **creditor)
-    NP_HOLDS(np_collector_lock);
+/* The same for a mutator that wants `bytes` more, and what it must pay. It `reuses` if it will take
+ * them from a directory, and not from the pool. `creditor` says what is furthest behind, as the
+ * detail of a stall. */
+np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, bool reuses,
+                               const char **creditor) NP_HOLDS(np_collector_lock);
 /* Whether the finalizer queue has entries that another thread is taking. */
 bool np_ledger_awaits_finalizers(const neap_mutator *mutator) NP_HOLDS(np_collector_lock);
 
 /* After the snapshot. */
 void np_ledger_begin(const np_cycle *cycle);
+/* Once a cycle has unlinked all the empty blocks that it is going to. */
+void np_ledger_note_unlinking(neap_heap *heap);
 /* After the sweep, outside any pause. Returns how many bytes the pool should keep. */
 uint64_t np_ledger_end(const np_cycle *cycle);
 

@@ -28,7 +28,7 @@ typedef struct np_mark_queue {
   unsigned markers;         /* how many may hold grey entries of their own */
   _Atomic uint64_t changes; /* for the collector to spin on before it sleeps */
   _Atomic bool overflowed;  /* a note was made since the last pass over them began */
-  _Atomic uint64_t marked_bytes;
+  _Atomic uint64_t marked_bytes, revived_bytes; /* the second are no evidence of live data */
 
   np_waiters waiters;
 

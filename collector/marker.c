@@ -356,7 +356,9 @@ static void share(np_marker *marker) {
 }
 
 static void report_progress(np_marker *marker) {
-  NP_ADD(marker->queue->marked_bytes, marker->marked_bytes);
+  np_mark_queue *queue = marker->queue;
+  bool reviving = np_heap_phase(queue->heap, queue->scope) == NP_PHASE_REVIVE;
+  NP_ADD(*(reviving ? &queue->revived_bytes : &queue->marked_bytes), marker->marked_bytes);
   marker->marked_bytes = 0;
 }
 

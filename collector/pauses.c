@@ -56,6 +56,7 @@ void np_pause_start(const np_stopped_world *stopped, void *context) {
   queue->oldest_epoch =
       collector->queues[np_heap_logs(heap, NP_FULL) ? NP_FULL : cycle->plan.scope].epoch;
   NP_SET(queue->marked_bytes, 0);
+  NP_SET(queue->revived_bytes, 0);
   np_phase_enter(heap->phases, cycle->plan.scope, NP_PHASE_CONDEMN, stopped);
   set_barriers(heap);
 

@@ -20,6 +20,7 @@ enum { ASSIST_SLICE = 8 * 1024, WAITERS_PER_TICK = 8 };
 /* One call of np_pay. */
 typedef struct {
   neap_mutator *mutator;
+  np_directory *directory; /* that it is about to take a span of, or NULL */
   uint64_t bytes;
   /* The next full collection whose live data lacks the object: at first, the first to begin after
    * the request, and then each one that follows. */
@@ -35,6 +36,7 @@ static void draw_up(bill *owed) {
   neap_heap *heap = owed->mutator->heap;
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
+  bool reuses = owed->directory && np_directory_has_span(owed->directory);
   np_lock_collector(collector);
   if (owed->bytes > 0) {
     bool measured = owed->creditor && ledger->fulls_ended >= owed->awaited_full;
@@ -44,7 +46,7 @@ static void draw_up(bill *owed) {
     owed->awaited_full = measured ? ledger->fulls_ended + 1 : owed->awaited_full;
   }
   np_verdict *verdict = &owed->verdict;
-  *verdict = np_ledger_judge_for(owed->mutator, owed->bytes, &owed->creditor);
+  *verdict = np_ledger_judge_for(owed->mutator, owed->bytes, reuses, &owed->creditor);
   const neap_mutator *admitted = NP_GET(collector->admitted);
   if (admitted && admitted != owed->mutator) {
     verdict->standing = NP_AT_CEILING;
@@ -109,6 +111,7 @@ static void *wait_blocked(void *context) {
     if (owed->waived || owed->verdict.standing < standing || now_ns >= owed->deadline_ns ||
         has_marking_to_share(owed))
       break;
+    creditor = owed->creditor; /* the stall is named for whoever it waited for last */
     if (owed->deadline_ns == NP_NEVER && NP_GET(heap->reclaimer->readers.awaiting_liburcu))
       np_await_pooled(heap); /* which reports it, if that is waiting for this thread */
     np_lock_collector(collector);
@@ -175,7 +178,7 @@ static void pay_price(bill *owed, uint64_t bytes) {
   plan->allowance_ns -= (int64_t)np_min(plan->last_ns - start_ns, LONGEST_OVERDUE_PAYMENT / 2);
 }
 
-void np_pay(neap_mutator *mutator, uint64_t bytes) {
+void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes) {
   neap_heap *heap = mutator->heap;
   np_collector *collector = heap->collector;
   if (heap->options.continuous && !heap->options.concurrent)
@@ -186,7 +189,7 @@ void np_pay(neap_mutator *mutator, uint64_t bytes) {
       !NP_GET(collector->admitted) && bytes < NOTABLE_SIZE)
     return;
   np_note_read_section(heap);
-  bill owed = {.mutator = mutator, .bytes = bytes};
+  bill owed = {.mutator = mutator, .directory = directory, .bytes = bytes};
   draw_up(&owed);
   if (mutator->defer_depth > 0) {
     mutator->unpaid_bytes = owed.verdict.standing == NP_SOLVENT ? 0 : unpaid;

@@ -10,9 +10,10 @@
 #include "runtime/heap/heap.h"
 
 /* A safepoint. Starts a cycle if one is due, and pays for all that the mutator has been charged,
- * and for `bytes` that it is about to be. Inside a deferral the payment is left for the next poll.
+ * and for `bytes` that it is about to be. `directory` is where it will look for a span, or NULL.
+ * Inside a deferral the payment is left for the next poll.
  */
-void np_pay(neap_mutator *mutator, uint64_t bytes);
+void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes);
 
 /* Charges memory outside the heap, which the caller has added to its own counter. No safepoint: the
  * next poll pays. */

@@ -105,7 +105,7 @@ static void *allocate_from_run(neap_mutator *mutator, const neap_type *type, siz
     return NULL;
   if (has_cell(mutator, &mutator->head.runs[index], type))
     return take_cell(&mutator->head.runs[index]);
-  return np_admit(mutator, directory->cell_size, take_from_run,
+  return np_admit(mutator, directory, directory->cell_size, take_from_run,
                   &(order){mutator, directory, index, directory->cell_size});
 }
 
@@ -129,7 +129,7 @@ static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t
   np_directory *directory = np_directory_of(type, type->run_count);
   if (!directory)
     return NULL;
-  return np_admit(mutator, bytes, take_large,
+  return np_admit(mutator, directory, bytes, take_large,
                   &(order){mutator, directory, 0, np_round_up(bytes, NP_GRANULE)});
 }
 

@@ -9,7 +9,7 @@ typedef void *callback(void *arg);
 
 static void pay_debt(neap_mutator *mutator) {
   if (np_payment_is_due(mutator) && mutator->defer_depth == 0)
-    np_pay(mutator, 0);
+    np_pay(mutator, NULL, 0);
 }
 
 void np_poll(neap_mutator *mutator) {

@@ -86,7 +86,7 @@ static void *detach_body(const np_call *call) {
   neap_mutator *mutator = np_begin_call(call, "neap_detach");
   NP_REQUIRE(mutator->defer_depth == 0, "neap_detach was called inside a deferral (rule 4)");
   np_mutator_count_runs(mutator);
-  np_pay(mutator, 0);
+  np_pay(mutator, NULL, 0);
   neap_mutator *first = np_thread_mutators();
   neap_mutator **link = &first;
   while (*link != mutator)

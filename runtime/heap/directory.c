@@ -140,6 +140,13 @@ static np_block_index take(neap_heap *heap, np_directory *directory, uint64_t mo
   return index;
 }
 
+bool np_directory_has_span(np_directory *directory) {
+  np_lock(&directory->lock);
+  bool has = directory->has_room.first || (directory->empty.first && directory->cell_size != 0);
+  np_unlock(&directory->lock);
+  return has;
+}
+
 np_block_index np_directory_take(neap_heap *heap, np_directory *directory,
                                  uint64_t most_recommitted, bool *busy) {
   np_step(NP_STEP_ACQUIRE_BLOCK);

@@ -55,6 +55,8 @@ static inline const neap_type *np_block_type(const np_block *block) {
   return NP_GET(block->directory)->type;
 }
 
+/* Whether np_directory_take would find one, as things stand. */
+bool np_directory_has_span(np_directory *directory);
 /* Takes a block with free cells for a mutator. 0 if there is none: the caller then gets blocks from
  * the pool and calls np_directory_adopt. The block's released pages count as committed again, and
  * come to at most `most_recommitted` bytes. Whatever that is, a block without any will be found.
