@@ -30,7 +30,7 @@ static size_t wanted_members(const neap_heap *heap) {
 
 void np_crew_call(np_crew *crew, neap_heap *heap) {
   size_t size = np_min(wanted_members(heap), crew->refused ? crew->started : SIZE_MAX);
-  if (NP_GET(crew->working) >= size)
+  if (size == 0 || NP_GET(crew->working) >= size)
     return;
   size_t index = crew->next++ % size;
   if (index >= crew->started) {

@@ -210,8 +210,9 @@ static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const me
   double squeeze = (double)(ceiling - line) / 3 / (double)(left + 1);
   double overdraft = pacer->growing ? (double)np_excess(held, line) / (double)sizes->band : 0;
   squeeze = squeeze > overdraft ? squeeze : overdraft;
-  double percent = PAID_PERCENT * (squeeze > 1 ? squeeze * squeeze : 1);
-  verdict->paid_percent = percent < MOST_PAID_PERCENT ? (uint64_t)percent : MOST_PAID_PERCENT;
+  double percent = (double)PAID_PERCENT * (squeeze > 1 ? squeeze * squeeze : 1);
+  verdict->paid_percent =
+      percent < (double)MOST_PAID_PERCENT ? (uint64_t)percent : MOST_PAID_PERCENT;
   uint64_t reserve = sizes->band / 4;
   if (left < reserve) {
     double used = 1 - (double)left / (double)reserve;

@@ -99,7 +99,8 @@ static bool finalize_and_allocate(worker *self) {
 static void a_drainer_that_allocates_keeps_finalized_buffers_within_the_bound(void **state) {
   fixture *f = *state;
   gauge *meter = gauge_open(f);
-  _Atomic bool draining = false;
+  static _Atomic bool draining;
+  draining = false;
   worker drainer;
   workers_start(f, &drainer, 1, finalize_and_allocate, &draining);
   AWAIT(f->mutator, draining);

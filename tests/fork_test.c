@@ -252,7 +252,8 @@ static void fork_first(fixture *f, bool (*second)(worker *)) {
   old_glibc = true;
   grow(f, 0, KEPT);
   pthread_mutex_lock(&handlers_lock);
-  _Atomic bool arrived = false;
+  static _Atomic bool arrived;
+  arrived = false;
   worker other;
   workers_start(f, &other, 1, second, &arrived);
   AWAIT(f->mutator, arrived);

@@ -14,7 +14,7 @@ typedef struct {
 static void thin_out(fixture *f, size_t kept) {
   node *last_kept = f->roots[0];
   size_t i = 1;
-  for (node *at = last_kept->next; at; at = at->next, i++)
+  for (node *at = last_kept ? last_kept->next : NULL; at; at = at->next, i++)
     if (i % 8 < kept)
       last_kept = at;
     else
