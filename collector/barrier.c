@@ -23,26 +23,39 @@ void np_log_flush(neap_mutator *mutator) {
   mutator->log_count = 0;
 }
 
-typedef struct {
-  neap_visitor visitor;
-  neap_mutator *mutator;
-} logging_visitor;
-
-static void log_found(neap_visitor *visitor, size_t offset) {
-  np_log_word(((logging_visitor *)visitor)->mutator, visitor->decoder->base + offset);
+np_stack_debt np_stack_take_debt(const neap_heap *heap, np_stack_object *stack) {
+  np_changes_note(&heap->collector->changes, NP_CHANGE_STORE);
+  np_stack_debt debt = {.heap = heap};
+  for (np_scope scope = 0; scope < NP_SCOPES; scope++) {
+    debt.first[scope] = SIZE_MAX;
+    if (!np_heap_logs(heap, scope))
+      continue;
+    size_t *done = np_stack_progress(stack, scope, heap->collector->queues[scope].epoch);
+    debt.first[scope] = *done;
+    debt.words += np_excess(np_stack_words(stack), *done);
+    *done = SIZE_MAX;
+  }
+  if (debt.words > 0) {
+    debt.values = stack->values;
+    debt.native = stack->native;
+  }
+  return debt;
 }
 
-void np_log_stack(neap_mutator *mutator, np_stack_object *stack) {
-  const neap_heap *heap = mutator->heap;
-  np_changes_note(&heap->collector->changes, NP_CHANGE_STORE);
-  bool unscanned = false;
-  for (np_scope scope = 0; scope < NP_SCOPES; scope++)
-    if (np_heap_logs(heap, scope)) {
-      uint64_t epoch = heap->collector->queues[scope].epoch;
-      unscanned |= stack->scanned_epoch[scope] != epoch;
-      stack->scanned_epoch[scope] = epoch;
-    }
-  logging_visitor logging = {{.decoder = &heap->space.decoder, .found = log_found}, mutator};
-  if (unscanned)
-    np_stack_visit(stack, &logging.visitor);
+static void copy_stack(void *context) {
+  const np_stack_debt *debt = context;
+  const np_stack_object stack = {.values = debt->values, .native = debt->native};
+  for (np_scope scope = 0; scope < NP_SCOPES; scope++) {
+    if (debt->first[scope] == SIZE_MAX)
+      continue;
+    np_copier copier = np_copier_for(&debt->heap->collector->queues[scope]);
+    np_stack_visit(&stack, debt->first[scope], SIZE_MAX, &copier.visitor);
+    np_copier_finish(&copier);
+    np_count_roots(copier.queue, copier.visitor.words, copier.visitor.words);
+  }
+}
+
+void np_log_stack(neap_mutator *mutator, np_stack_debt *debt) {
+  if (debt->words > 0)
+    np_world_unbroken_call(mutator, 8 * debt->words, copy_stack, debt);
 }

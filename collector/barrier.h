@@ -47,7 +47,17 @@ static inline void np_barrier(neap_mutator *mutator, const uint64_t *slot, uint6
     np_log_word(mutator, old);
 }
 
-/* Before the words of a locked, suspended stack are changed or forgotten. */
-void np_log_stack(neap_mutator *mutator, np_stack_object *stack);
+/* The words of a suspended stack that the cycles which are marking have not been given. */
+typedef struct {
+  const neap_heap *heap;
+  size_t words, first[NP_SCOPES];
+  neap_stack values;
+  np_native_stack native;
+} np_stack_debt;
+
+/* Before the words of a suspended stack are changed or forgotten: the first with its lock held, and
+ * the second without, so that no marker waits for a long copy. No safepoint comes between. */
+np_stack_debt np_stack_take_debt(const neap_heap *heap, np_stack_object *stack);
+void np_log_stack(neap_mutator *mutator, np_stack_debt *debt);
 
 #endif

@@ -57,6 +57,7 @@ void np_cards_drain(neap_heap *heap, bool keep_weak, np_card_visit *visit, void 
   np_block_index end = NP_GET(heap->high_water);
   for (np_block_index index = 0; (index = np_next_block_with(has_dirty, true, index + 1, end));) {
     np_step(NP_STEP_SCAN_CARDS);
+    np_share_processor(heap);
     uint8_t *cards = np_idle_cards(heap) + (size_t)index * NP_CARDS_PER_BLOCK;
     const np_block *head = &space->blocks[space->blocks[index].head];
     if (visit && head->live_cells > 0) {

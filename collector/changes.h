@@ -3,8 +3,8 @@
  *
  * An object that was reachable then can only have died if a link on its path has been cut. A link
  * is a slot, a handle, a word of a suspended stack, or a root. The library is told when one of the
- * first three changes, and notes it. Roots change without its knowledge, so a *survey* stops the
- * world and compares them with the baseline's. That leaves the objects that were not reachable
+ * first three changes, and notes it. Roots change without its knowledge, so a *survey* holds a
+ * roll call and compares them with the baseline's. That leaves the objects that were not reachable
  * then: newer ones, and those that a weak read saved while the collection was marking.
  *
  * A survey may report a change that killed nothing, which costs a collection. It misses one only if
@@ -22,8 +22,9 @@ typedef struct {
    * it, so the world's lock orders all that matters. */
   _Alignas(NP_CACHE_LINE) _Atomic np_change_set noted;
 
-  /* The baseline. Used only in pauses. */
-  uint64_t charged_bytes;
+  /* The baseline. It belongs to whoever has the turn, and roots are added under the lock. */
+  np_mutex lock;
+  uint64_t charged_bytes; /* at that snapshot, with all its runs counted */
   uint64_t precise_fingerprint;
   /* Words of native stacks come and go with every call, and a new one kills nothing. So they are
    * kept one by one, in a hash set of offsets where 0 is an empty slot. Once that is half full, the
@@ -39,12 +40,12 @@ static inline void np_changes_note(np_changes *changes, np_change_kind kind) {
     atomic_fetch_or_explicit(&changes->noted, np_change(kind), memory_order_relaxed);
 }
 
-/* Starts a new baseline, once the runs are closed. Each root must then be added in the same pause.
- */
+/* Starts a new baseline at a snapshot, each root of which must then be added. */
 void np_changes_reset(const np_stopped_world *stopped, np_changes *changes);
-void np_changes_add_root(np_changes *changes, np_root_kind kind, size_t offset);
+void np_changes_add_roots(np_changes *changes, np_root_kind kind, const size_t *offsets,
+                          size_t count);
 
 /* With the turn held, and no lock, by a thread that is not a running mutator. */
-np_change_set np_changes_survey(neap_heap *heap, const np_changes *changes);
+np_change_set np_changes_survey(neap_heap *heap, np_changes *changes);
 
 #endif

@@ -1,8 +1,8 @@
 #include "collector/collector.h"
 
+#include "collector/barrier.h"
 #include "collector/condemn.h"
 #include "collector/schedule.h"
-#include "runtime/heap/roster.h"
 #include "runtime/os/beacon.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
@@ -35,6 +35,9 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
     np_mark_queue_init(&collector->queues[scope], heap, &collector->chunks, scope);
   np_finalizers_init(&collector->finalizers);
   np_mutex_init(&collector->lock);
+  np_mutex_init(&collector->handover_lock);
+  np_mutex_init(&collector->changes.lock);
+  heap->world.flush_log = np_log_flush;
   np_condition_init(&collector->summons);
   np_condition_init(&collector->progress);
   if (!np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit))
@@ -51,10 +54,9 @@ void np_collector_stop(neap_heap *heap) {
   np_unlock_collector(collector);
   np_wake_all(&collector->summons);
   np_thread_join(&collector->thread);
+  np_finish_suspended_cycle(heap);
   np_crew_dismiss(&collector->crew);
-  np_block_list young = {0};
-  np_roster_close_runs(heap, &young);
-  np_roster_prune(heap);
+  np_block_list young = np_roster_dissolve(heap);
   if (NP_GET(heap->types.any_destructors)) {
     np_condemn(heap, NP_FULL, &young);
     np_sweep(heap, NP_FULL);
@@ -69,6 +71,7 @@ void np_collector_free(neap_heap *heap) {
 
 void np_collector_lock_for_fork(neap_heap *heap) NP_LOCKING_UNCHECKED {
   np_crew_dismiss(&heap->collector->crew);
+  NP_SET(heap->collector->fork_is_waiting, false);
   np_lock_collector(heap->collector);
   np_lock(&heap->collector->finalizers.lock);
 }
@@ -86,6 +89,7 @@ void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) NP_LOCKING_U
     NP_SET(collector->look_at, 0);
     NP_SET(collector->admitted, NULL);
     NP_SET(collector->waiters, 0);
+    np_processors_init(&heap->processors);
     collector->next_turn = collector->turn + 1;
     collector->reducer_due_ns = heap->options.reducer ? 0 : NP_NEVER;
   }

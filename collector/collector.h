@@ -5,6 +5,7 @@
 #include "collector/changes.h"
 #include "collector/crew.h"
 #include "collector/cycle.h"
+#include "collector/delegation.h"
 #include "collector/finalizers.h"
 #include "collector/ledger.h"
 #include "collector/mark_queue.h"
@@ -16,6 +17,8 @@ typedef struct np_collector {
   np_chunks chunks;
   np_finalizers finalizers;
   np_changes changes;
+  np_delegation delegation;
+  np_mutex handover_lock; /* guards what mutators add to a cycle after its snapshot */
   _Alignas(NP_CACHE_LINE) np_weak_state weak;
 
   /* Hints for mutators, who read them without the lock. */
@@ -23,6 +26,7 @@ typedef struct np_collector {
   _Atomic uint64_t cycles_ended;
   _Atomic unsigned assistants, waiters; /* mutators that are paying in each way */
   _Atomic bool eden_may_be_wanted;      /* for a full collection, between its slices */
+  _Atomic bool fork_is_waiting;         /* likewise */
 
   /* Guards everything below but the last group. It may be taken in a pause, so nobody takes the
    * world's lock while holding it. */
@@ -40,6 +44,8 @@ typedef struct np_collector {
   /* A fair lock: a cycle, a fork and a snapshot exclude one another. */
   uint64_t next_turn NP_GUARDED_BY(np_collector_lock);
   uint64_t turn NP_GUARDED_BY(np_collector_lock);
+  /* `cycle` has given up the turn for a fork, in the middle of its marking. */
+  bool suspended NP_GUARDED_BY(np_collector_lock);
   np_ledger ledger NP_GUARDED_BY(np_collector_lock);
   /* The one mutator that may take blocks while it collects at the limit, or NULL. Also read without
    * the lock: a thread that misses it has taken its block before that collection can start. */
@@ -52,7 +58,7 @@ typedef struct np_collector {
   uint64_t pool_bytes, last_full_epoch;
   np_crew crew;
 
-  uint64_t mutator_cpu_ns; /* under the world's lock */
+  uint64_t mutator_cpu_ns, cpu_looks; /* under the world's lock */
 } np_collector;
 
 static inline void np_lock_collector(np_collector *collector)

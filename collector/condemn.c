@@ -52,12 +52,13 @@ static void return_to_directory(neap_heap *heap, np_block_index index) {
 }
 
 /* Only this thread writes live_cells, and a block that has any keeps its descriptor. */
-static void condemn_everything(const neap_heap *heap) {
+static void condemn_everything(neap_heap *heap) {
   const np_space *space = &heap->space;
   for (np_block_index index = 1, end = NP_GET(heap->high_water); index < end; index++) {
     const np_block *block = &space->blocks[index];
     if (block->live_cells == 0)
       continue;
+    np_share_processor(heap);
     size_t bitmap = np_bitmap_of(index);
     for (size_t word = bitmap, stop = bitmap + np_bitmap_words(block); word < stop; word++)
       NP_SET(space->white[NP_FULL][word], space->allocated[word]);
@@ -69,6 +70,7 @@ uint64_t np_condemn(neap_heap *heap, np_scope scope, np_block_list *young) {
   uint64_t bytes = 0;
   for (np_block_index index; (index = np_list_pop(heap->space.blocks, young));) {
     np_step(NP_STEP_CONDEMN);
+    np_share_processor(heap);
     bytes += admit_new_cells(heap, scope, index);
     if (scope == NP_EDEN)
       flag_condemned(&heap->space, NP_EDEN, index);

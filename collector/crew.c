@@ -9,6 +9,8 @@ enum { SLICE = 256 * 1024, MOST_BY_DEFAULT = 8 };
 static bool mark_a_slice(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_marker marker;
+  if (NP_GET(collector->fork_is_waiting))
+    return false;
   if (!np_marker_join(&marker, &collector->queues[NP_EDEN], true) &&
       !np_marker_join(&marker, &collector->queues[NP_FULL], true))
     return false;

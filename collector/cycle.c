@@ -6,12 +6,12 @@
 #include "collector/cards.h"
 #include "collector/collector.h"
 #include "collector/condemn.h"
+#include "collector/handover.h"
 #include "collector/ledger.h"
 #include "collector/pauses.h"
 #include "collector/rescan.h"
 #include "collector/side_tables.h"
 #include "runtime/heap/probes.h"
-#include "runtime/heap/roster.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
 #include "sweeper/reclaimer.h"
@@ -59,6 +59,9 @@ static void start(np_cycle *cycle) {
   cycle->event.start_ns = np_now();
   cycle->old_bytes = NP_GET(cycle->heap->counters.live_bytes);
   in_pause(cycle, "start", np_pause_start);
+  np_handover_await_blocks(cycle);
+  if (np_plan_reduces(cycle->plan))
+    cycle->heap->collector->changes.charged_bytes = cycle->charged_bytes;
   cycle->event.cycle = queue_of(cycle)->epoch - 1;
   np_ledger_begin(cycle);
   cycle->mark_start_ns = np_now();
@@ -80,18 +83,32 @@ static void seed(const np_cycle *cycle) {
   np_marker marker;
   np_marker_join(&marker, queue_of(cycle), false);
   np_cards_drain(heap, eden && NP_GET(heap->types.any_weak), eden ? scan_card : NULL, &marker);
-  np_handles_visit(&heap->handles, eden ? queue_of(cycle)->epoch - 1 : 0, &marker.visitor);
+  uint64_t in_stacks = marker.visitor.words;
+  np_handles_visit(heap, eden ? queue_of(cycle)->epoch - 1 : 0, &marker.visitor);
+  np_count_roots(queue_of(cycle), marker.visitor.words, in_stacks);
   np_marker_leave(&marker);
   enter(cycle, NP_PHASE_MARK);
 }
 
+/* Whether to stop marking, for an eden or a fork. */
 static bool should_yield(const np_cycle *cycle) {
+  const np_collector *collector = cycle->heap->collector;
   return cycle->plan.scope == NP_FULL && !cycle->stopped &&
          np_cycle_phase(cycle) == NP_PHASE_MARK &&
-         NP_GET(cycle->heap->collector->eden_may_be_wanted) && np_now() >= cycle->interruptible_ns;
+         (NP_GET(collector->fork_is_waiting) ||
+          (NP_GET(collector->eden_may_be_wanted) && np_now() >= cycle->interruptible_ns));
 }
 
-/* Returns true once no marker has work, or false if it stopped for an eden. */
+static void rest(const np_cycle *cycle, np_marker *marker) {
+  bool eden_waits =
+      cycle->plan.scope == NP_FULL && NP_GET(cycle->heap->collector->eden_may_be_wanted);
+  np_marker_leave(marker);
+  np_rest_from_marking(&cycle->heap->collector->delegation, queue_of(cycle),
+                       eden_waits ? cycle->interruptible_ns : NP_NEVER);
+  np_marker_join(marker, queue_of(cycle), false);
+}
+
+/* Returns true once no marker has work, or false if it yielded. */
 static bool mark_until_idle(const np_cycle *cycle) {
   np_mark_queue *queue = queue_of(cycle);
   do {
@@ -102,6 +119,8 @@ static bool mark_until_idle(const np_cycle *cycle) {
       np_step(NP_STEP_MARK_SLICE);
       if (NP_GET(queue->grey) && np_cycle_phase(cycle) == NP_PHASE_MARK)
         np_crew_call(&cycle->heap->collector->crew, cycle->heap);
+      if (!should_yield(cycle) && np_should_give_way(cycle->heap))
+        rest(cycle, &marker);
       interrupted = should_yield(cycle);
     }
     np_marker_leave(&marker);
@@ -111,8 +130,24 @@ static bool mark_until_idle(const np_cycle *cycle) {
   return true;
 }
 
+/* Takes steps for as long as they return true. False if it yielded first. */
+static bool finish(np_cycle *cycle, bool (*step)(np_cycle *)) {
+  while (step(cycle)) {
+    np_share_processor(cycle->heap);
+    if (should_yield(cycle))
+      return false;
+  }
+  return true;
+}
+
+static bool forecast_step(np_cycle *cycle) {
+  return !cycle->stopped && !cycle->plan.queue_all &&
+         np_forecast_step(&cycle->forecast, queue_of(cycle), &cycle->watched);
+}
+
 static void mark(np_cycle *cycle) {
-  bool idle = mark_until_idle(cycle);
+  bool idle =
+      finish(cycle, np_handover_step) && mark_until_idle(cycle) && finish(cycle, forecast_step);
   np_step(NP_STEP_END_MARKING);
   if (idle)
     in_pause(cycle, "end marking", np_pause_end_marking);
@@ -131,8 +166,9 @@ static void revive(np_cycle *cycle) {
     np_marker_leave(&marker);
     mark_until_idle(cycle);
   }
-  np_ephemerons_clear(&queue->waiters);
+  np_ephemerons_clear(queue);
   enter(cycle, NP_PHASE_SWEEP);
+  np_forecast_end(&cycle->forecast, queue);
   cycle->revived_bytes = NP_GET(queue->revived_bytes);
   np_finalizers_enqueue(finalizers, &chosen, cycle->revived_bytes);
   np_emit_span(cycle->heap, NEAP_EVENT_MARK, "", cycle->mark_start_ns,
@@ -214,7 +250,6 @@ static void retire(np_cycle *cycle) {
     /* A type that has not allocated from one full collection to the next has gone out of use. */
     order.cold_before = heap->options.return_blocks ? collector->last_full_epoch : 0;
     collector->last_full_epoch = queue_of(cycle)->epoch;
-    np_roster_prune(heap);
   }
   cycle->event.bytes = cycle->unlinking.unlinked.blocks * NP_BLOCK_SIZE;
   np_retire(heap, &cycle->unlinking.unlinked, order);

@@ -3,6 +3,7 @@
 #ifndef NP_COLLECTOR_CYCLE_H
 #define NP_COLLECTOR_CYCLE_H
 
+#include "collector/forecast.h"
 #include "collector/plan.h"
 #include "sweeper/unlink.h"
 
@@ -18,6 +19,8 @@ typedef struct {
 
   np_block_list young;    /* the blocks that mutators took before the snapshot */
   np_handle_list watched; /* the finalizers of the objects that it condemns */
+  bool awaits_handover;   /* some mutators may still owe it their roots: see handover.h */
+  np_forecast forecast;
   np_unlinking unlinking;
   uint64_t charged_bytes, external_added_bytes; /* the counters at the snapshot */
   uint64_t old_bytes, young_bytes;              /* cells allocated then */

@@ -3,6 +3,8 @@
 #include "runtime/heap/heap.h"
 #include "runtime/os/beacon.h"
 
+enum { HANDLES_PER_STEP = 256 };
+
 void np_finalizers_init(np_finalizers *finalizers) {
   np_mutex_init(&finalizers->lock);
   finalizers->beacon = -1;
@@ -23,11 +25,15 @@ np_handle_list np_finalizers_choose(np_finalizers *finalizers, np_handle_list *w
   const np_mark_queue *queue = marker->queue;
   np_handle_list dead = {0};
   for (neap_handle *handle; (handle = np_handle_pop(watched));) {
+    if (watched->count % HANDLES_PER_STEP == 0)
+      np_share_processor(queue->heap);
     bool due = all || np_is_white(&queue->heap->space, queue->scope, NP_GET(handle->word));
     np_handle_append(due ? &dead : &finalizers->old, handle, NP_HANDLE_WATCHED);
   }
   np_handle_list chosen = {0};
   for (neap_handle *handle; (handle = np_handle_pop(&dead));) {
+    if (dead.count % HANDLES_PER_STEP == 0)
+      np_share_processor(queue->heap);
     np_visit_word(&marker->visitor, NP_GET(handle->word));
     np_handle_append(&chosen, handle, NP_HANDLE_STRONG);
   }

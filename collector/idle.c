@@ -14,17 +14,22 @@ static void wake_reducer(neap_heap *heap) {
 }
 
 /* Counts a thread's time only between two looks that both found it outside neap_blocking. */
-static uint64_t cpu_since_last_look(neap_mutator *mutator) {
-  uint64_t before = mutator->cpu_time_ns;
-  mutator->cpu_time_ns = mutator->state == NP_BLOCKED ? 0 : np_thread_cpu_time(mutator->thread);
+static uint64_t cpu_since_last_look(neap_mutator *mutator, uint64_t look) {
+  if (!np_is_running(mutator))
+    return 0;
+  uint64_t before = mutator->cpu_look + 1 == look ? mutator->cpu_time_ns : 0;
+  mutator->cpu_look = look;
+  mutator->cpu_time_ns = np_thread_cpu_time(mutator->thread);
   return before ? np_excess(mutator->cpu_time_ns, before) : 0;
 }
 
 static np_reducer_sample take_sample(neap_heap *heap) {
   np_world *world = &heap->world;
+  np_world_count_blocked(heap);
   np_lock_world(world);
-  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
-    heap->collector->mutator_cpu_ns += cpu_since_last_look(mutator);
+  uint64_t look = ++heap->collector->cpu_looks;
+  NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
+    heap->collector->mutator_cpu_ns += cpu_since_last_look(mutator, look);
   np_reducer_sample sample = {np_now(), NP_GET(heap->counters.charged_bytes),
                               heap->collector->mutator_cpu_ns, world->stirred || world->parked > 0};
   if (!sample.stirred)

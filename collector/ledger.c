@@ -94,7 +94,7 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
       .marked = np_excess(NP_GET(collector->queues[NP_FULL].marked_bytes), ledger->queued_at_full),
       .in_eden = ledger->eden_open,
       .in_full = ledger->full_open,
-      .has_spare_processor = heap->options.concurrent && NP_GET(heap->world.has_spare_processor)};
+      .has_spare_processor = heap->options.concurrent && np_crowding_of(heap) == NP_SPARE};
   load.old_external = np_max(read_survey(heap, &ledger->any_cycle, drained), load.live_external);
   if (ledger->full_cycle.open)
     load.old_external = load.live_external;
@@ -258,6 +258,9 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
   }
   np_pacer_load load = load_of(heap, queue_is_drained(heap));
   uint64_t queued = full ? cycle->queued_bytes + cycle->revived_bytes : 0;
+  const np_mark_queue *queue = &collector->queues[cycle->plan.scope];
+  np_pacer_note_roots(&ledger->pacer, full, NP_GET(queue->root_bytes),
+                      NP_GET(queue->outside_root_bytes));
   np_pacer_end(&ledger->pacer, full, np_excess(cycle->survived_bytes, queued), &load);
   judge(heap, &load, 0);
   np_pacer pacer = ledger->pacer;

@@ -3,6 +3,8 @@
 #include "runtime/heap/heap.h"
 #include "runtime/os/clock.h"
 
+#include <string.h>
+
 void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks, np_scope scope) {
   queue->heap = heap;
   queue->chunks = chunks;
@@ -50,28 +52,51 @@ void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry) {
     atomic_store(&queue->overflowed, true);
 }
 
+/* Thousands of threads may each have a root or two, so those join a chunk that has room. */
 void np_copier_finish(np_copier *copier) {
-  if (copier->chunk)
-    np_mark_queue_publish(copier->queue, copier->chunk);
+  np_mark_queue *queue = copier->queue;
+  np_chunk *chunk = copier->chunk;
   copier->chunk = NULL;
+  if (!chunk)
+    return;
+  np_lock(&queue->lock);
+  np_chunk *top = NP_GET(queue->grey);
+  bool fits = top && top->count + chunk->count <= NP_CHUNK_ENTRIES;
+  if (fits) {
+    memcpy(top->entries + top->count, chunk->entries, chunk->count * sizeof(np_entry));
+    top->count += chunk->count;
+  } else {
+    chunk->next = top;
+    NP_SET(queue->grey, chunk);
+  }
+  unlock_and_tell(queue);
+  if (fits)
+    np_chunk_give(queue->chunks, chunk);
 }
 
-static void copy_found(neap_visitor *visitor, size_t offset) {
+static void copy_several(neap_visitor *visitor, const size_t *offsets, size_t count) {
   np_copier *copier = (np_copier *)visitor;
-  np_entry entry = np_entry_of(offset, NP_ENTRY_RAW);
-  if (!copier->chunk)
-    copier->chunk = np_chunk_take(copier->queue->chunks);
-  if (!copier->chunk) {
-    np_mark_queue_overflow(copier->queue, entry);
-    return;
+  while (count > 0) {
+    np_chunk *chunk = copier->chunk ? copier->chunk : np_chunk_take(copier->queue->chunks);
+    if (!chunk)
+      break;
+    size_t copied = np_min(count, NP_CHUNK_ENTRIES - chunk->count);
+    np_entry *entries = chunk->entries + chunk->count;
+    for (size_t i = 0; i < copied; i++)
+      entries[i] = np_entry_of(offsets[i], NP_ENTRY_RAW);
+    chunk->count += copied;
+    offsets += copied;
+    count -= copied;
+    copier->chunk = chunk->count < NP_CHUNK_ENTRIES ? chunk : NULL;
+    if (!copier->chunk)
+      np_mark_queue_publish(copier->queue, chunk);
   }
-  copier->chunk->entries[copier->chunk->count++] = entry;
-  if (copier->chunk->count == NP_CHUNK_ENTRIES)
-    np_copier_finish(copier);
+  for (size_t i = 0; i < count; i++)
+    np_mark_queue_overflow(copier->queue, np_entry_of(offsets[i], NP_ENTRY_RAW));
 }
 
 np_copier np_copier_for(np_mark_queue *queue) {
-  return (np_copier){{.decoder = &queue->heap->space.decoder, .found = copy_found}, queue, NULL};
+  return (np_copier){np_batch_visitor(&queue->heap->space.decoder, copy_several), queue, NULL};
 }
 
 bool np_mark_queue_join(np_mark_queue *queue, bool helper) {
@@ -100,7 +125,7 @@ bool np_mark_queue_await_work(np_mark_queue *queue) {
     }
     uint64_t seen = NP_GET(queue->changes);
     np_unlock(&queue->lock);
-    np_spin_while(&queue->changes, seen, np_world_spin_ns(queue->heap));
+    np_linger(queue->heap, &queue->changes, seen);
     np_lock(&queue->lock);
   }
   bool work = NP_GET(queue->grey) != NULL;

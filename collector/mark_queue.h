@@ -28,7 +28,8 @@ typedef struct np_mark_queue {
   unsigned markers;         /* how many may hold grey entries of their own */
   _Atomic uint64_t changes; /* for the collector to spin on before it sleeps */
   _Atomic bool overflowed;  /* a note was made since the last pass over them began */
-  _Atomic uint64_t marked_bytes, revived_bytes; /* the second are no evidence of live data */
+  _Atomic uint64_t marked_bytes, revived_bytes;    /* the second are no evidence of live data */
+  _Atomic uint64_t root_bytes, outside_root_bytes; /* read so far; and those that are in no cell */
 
   np_waiters waiters;
 
@@ -38,6 +39,11 @@ typedef struct np_mark_queue {
 } np_mark_queue;
 
 void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks, np_scope scope);
+
+static inline void np_count_roots(np_mark_queue *queue, uint64_t words, uint64_t words_in_cells) {
+  NP_ADD(queue->root_bytes, 8 * words);
+  NP_ADD(queue->outside_root_bytes, 8 * (words - words_in_cells));
+}
 
 /* Takes the chunk over. It is not empty. */
 void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk);

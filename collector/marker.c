@@ -122,20 +122,21 @@ static void shade_found(neap_visitor *visitor, size_t offset) {
   save_registers(marker, &state);
 }
 
-/* Returns its cost. A resumed stack was a root at the snapshot, or was logged when it was resumed.
- */
-static size_t scan_stack(np_marker *marker, np_stack_object *stack) {
+/* Scans a piece, and returns whether there is more. A resumed stack was a root at the snapshot, or
+ * was logged when it was resumed. */
+static bool scan_stack(np_marker *marker, np_stack_object *stack) {
   const np_mark_queue *queue = marker->queue;
-  size_t words = 0;
   np_visit_word(&marker->visitor, np_slot_read(&stack->object));
   np_stack_lock(stack);
-  if (!stack->resumed && stack->scanned_epoch[queue->scope] != queue->epoch) {
-    stack->scanned_epoch[queue->scope] = queue->epoch;
-    words = np_stack_words(stack);
-    np_stack_visit(stack, &marker->visitor);
+  size_t *done = np_stack_progress(stack, queue->scope, queue->epoch);
+  if (!stack->resumed && *done != SIZE_MAX) {
+    size_t end = *done + PIECE_WORDS;
+    np_stack_visit(stack, *done, end, &marker->visitor);
+    *done = end < np_stack_words(stack) ? end : SIZE_MAX;
   }
+  bool more = !stack->resumed && *done != SIZE_MAX;
   np_stack_unlock(stack);
-  return words * 8;
+  return more;
 }
 
 static void shade_piece(np_marker *marker, const uint64_t *words, uint64_t mask) {
@@ -160,17 +161,17 @@ static size_t slot_words(const np_block *block, const np_layout *layout) {
   return layout->tail ? block->cell_size / 8 : layout->fixed_bits;
 }
 
-static size_t scan_special(np_marker *marker, const np_block *block, uint64_t *object) {
+static void scan_special(np_marker *marker, const np_block *block, uint64_t *object) {
   const neap_type *type = np_block_type(block);
-  if (type->kind == NP_STACK)
-    return scan_stack(marker, (np_stack_object *)object);
-  if (type->kind == NP_EPHEMERON) {
+  if (type->kind == NP_STACK) {
+    while (scan_stack(marker, (np_stack_object *)object)) /* for a dirty card */
+      np_share_processor(marker->queue->heap);
+  } else if (type->kind == NP_EPHEMERON) {
     np_ephemeron_scan(marker, (neap_ephemeron *)object);
   } else {
     scan_layout(marker, &type->strong, object, 0, slot_words(block, &type->strong));
     type->trace(object, &marker->visitor, type->data);
   }
-  return block->cell_size;
 }
 
 void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, size_t first,
@@ -206,13 +207,24 @@ __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry
     shade_found(&marker->visitor, offset);
     return LEAST_COST;
   }
-  if (np_entry_kind_of(entry) == NP_ENTRY_KEY)
-    return LEAST_COST * (1 + np_ephemerons_wake(marker, offset));
+  if (np_entry_kind_of(entry) == NP_ENTRY_KEY) {
+    size_t woken = np_ephemerons_wake(marker, offset);
+    if (woken == NP_MOST_WOKEN)
+      np_marker_push(marker, entry);
+    return LEAST_COST * (1 + woken);
+  }
 
   stretch rest = stretch_of(space, entry);
   uint64_t *object = (void *)(space->base + rest.start);
-  if (rest.block->scan_method == NP_SCAN_SPECIAL)
-    return LEAST_COST + scan_special(marker, rest.block, object);
+  if (np_block_type(rest.block)->kind == NP_STACK) {
+    if (scan_stack(marker, (np_stack_object *)object))
+      np_marker_push(marker, entry);
+    return PIECE_WORDS * 8;
+  }
+  if (rest.block->scan_method == NP_SCAN_SPECIAL) {
+    scan_special(marker, rest.block, object);
+    return LEAST_COST + rest.block->cell_size;
+  }
   size_t end = np_min(rest.first + PIECE_WORDS, rest.end);
   if (end < rest.end)
     np_marker_push(marker, np_piece_of(rest.start + end * 8, np_entry_reach(entry)));
@@ -268,6 +280,12 @@ ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
   while (cost < budget) {
     while (added - taken < PREFETCHED && state.top != marker->stack) {
       np_entry next = *--state.top;
+      if (np_entry_kind_of(next) == NP_ENTRY_RAW && state.top < marker->stack + DEEPEST &&
+          cost < budget) {
+        shade(&state, np_entry_offset(next));
+        cost += LEAST_COST;
+        continue;
+      }
       __builtin_prefetch(base + np_entry_offset(next));
       queue[added++ % PREFETCHED] = next;
     }
@@ -367,6 +385,7 @@ bool np_marker_work(np_marker *marker, size_t budget) {
   size_t cost = 0;
   while (cost < budget && (marker->depth > 0 || take_shared(marker)))
     cost += (tagged ? drain_tagged : drain_untagged)(marker, budget - cost);
+  marker->cost += cost;
   report_progress(marker);
   if (marker->depth > 0 && !NP_GET(marker->queue->grey))
     share(marker);
@@ -377,6 +396,7 @@ static void begin(np_marker *marker, np_mark_queue *queue) {
   marker->visitor = (neap_visitor){.decoder = &queue->heap->space.decoder, .found = shade_found};
   marker->queue = queue;
   marker->marked_bytes = 0;
+  marker->cost = 0;
   marker->depth = 0;
 }
 

@@ -1,5 +1,5 @@
-/* One thread's part in marking. Nothing here recurses, and no step is longer than one stack or 64
- * words of an object.
+/* One thread's part in marking. Nothing here recurses, and no step is longer than 64 words of an
+ * object or a stack, or 64 waiting ephemerons.
  *
  * A word is validated by its block's `condemned` byte and then by its cell's white bit. A condemned
  * block cannot be retired or retyped before its sweep, so the marker never reads a descriptor that
@@ -16,6 +16,7 @@ typedef struct np_marker {
   neap_visitor visitor; /* shades each word that it is shown */
   np_mark_queue *queue;
   uint64_t marked_bytes; /* not added to the queue's yet */
+  uint64_t cost;         /* of all its work, in bytes scanned */
   size_t depth;
   np_entry stack[NP_MARKER_ENTRIES];
 } np_marker;

@@ -13,6 +13,8 @@
 #define LEAST_BUDGET (256 * NP_KIB)
 #define LOOK_DURING_FULL (256 * NP_KIB)
 #define LEAST_PRICE (4 * NP_MICROSECOND)
+#define PRICE_OF_DELEGATION (64 * NP_MICROSECOND)
+#define LEAST_OVERDUE_PRICE (128 * NP_MICROSECOND)
 #define PRICE_AT_CEILING (4 * NP_MILLISECOND)
 /* For each byte to be marked for each of room. If marking is slower than this, that ratio rises. */
 #define PRICE_OF_LAG (32 * NP_MICROSECOND)
@@ -61,8 +63,10 @@ static uint64_t live_cells(const np_pacer *pacer, const np_pacer_load *load) {
  * Near the limit the budget shrinks with the room that is left, but not to where it would thrash.
  */
 static uint64_t budget_for(const np_pacer *pacer, const np_pacer_load *load, uint64_t cells) {
-  uint64_t budget =
-      growth_of(pacer, cells) + floor_of(pacer, BUDGET_FLOOR + pacer->threads * BUDGET_PER_THREAD);
+  /* Roots that every eden reads count twice, since an eden is only a part of the budget. */
+  uint64_t roots = pacer->outside_roots + np_min(pacer->outside_roots, pacer->eden_roots);
+  uint64_t budget = growth_of(pacer, cells + roots) +
+                    floor_of(pacer, BUDGET_FLOOR + pacer->threads * BUDGET_PER_THREAD);
   budget -= np_min(load->waste, budget / 2);
   uint64_t room = np_excess(load->limit, cells + load->waste);
   budget = np_min(budget, np_max(room - room / 8, load->limit / 16));
@@ -74,8 +78,9 @@ static measures measure(const np_pacer *pacer, const np_pacer_load *load) {
   measures sizes = {.live = cells + load->live_external,
                     .old = load->old + load->old_external,
                     .budget = budget_for(pacer, load, cells)};
-  uint64_t eden = floor_of(pacer, EDEN_FLOOR + np_excess(pacer->threads, 1) * EDEN_PER_THREAD);
-  sizes.eden = np_min(np_max(eden, sizes.old / OLD_PER_EDEN), sizes.budget / 7 * 2);
+  uint64_t eden = floor_of(pacer, EDEN_FLOOR + np_excess(pacer->eden_threads, 1) * EDEN_PER_THREAD);
+  sizes.eden =
+      np_min(np_max(eden + pacer->eden_roots, sizes.old / OLD_PER_EDEN), sizes.budget / 7 * 2);
   sizes.band = np_min(np_max(floor_of(pacer, BAND_FLOOR), sizes.budget / 12), sizes.budget / 4);
   return sizes;
 }
@@ -218,7 +223,8 @@ static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const me
     double used = 1 - (double)left / (double)reserve;
     verdict->standing = held > ceiling ? NP_AT_CEILING : NP_OVERDUE;
     double unmarked = load->in_full ? (double)np_excess(pacer->live, load->marked) : 0;
-    verdict->price_ns += (uint64_t)(used * used * (double)PRICE_AT_CEILING +
+    verdict->price_ns = np_min(verdict->price_ns, LEAST_OVERDUE_PRICE);
+    verdict->price_ns += (uint64_t)(used * used * used * used * (double)PRICE_AT_CEILING +
                                     unmarked / (double)(left + 1) * (double)PRICE_OF_LAG);
   }
 }
@@ -255,12 +261,27 @@ np_verdict np_pacer_judge(const np_pacer *pacer, const np_pacer_load *load, uint
   return verdict;
 }
 
+/* Nobody else is marking, so a thread in debt must do at once what the collector would have. */
+void np_pacer_delegate(np_verdict *verdict) {
+  bool solvent = verdict->standing == NP_SOLVENT;
+  verdict->standing = solvent ? NP_BEHIND : verdict->standing;
+  verdict->price_ns = np_max(verdict->price_ns, PRICE_OF_DELEGATION);
+  verdict->paid_percent = solvent ? PAID_PERCENT : MOST_PAID_PERCENT;
+}
+
 /* ---- What cycles find ---- */
 
 void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest) {
   pacer->largest = np_max(pacer->largest, bytes);
   pacer->recent_largest = np_max(pacer->recent_largest, bytes);
   pacer->live += beside_the_rest ? bytes : 0;
+}
+
+/* They fall slowly, or a return from deep down would leave the heap above its ceiling. */
+void np_pacer_note_roots(np_pacer *pacer, bool full, uint64_t read, uint64_t outside) {
+  uint64_t *known = &pacer->outside_roots;
+  *known = np_max(outside, full ? *known - *known / 4 : *known);
+  pacer->eden_roots = full ? np_min(pacer->eden_roots, read) : np_max(read, pacer->eden_roots / 2);
 }
 
 /* One eden finds out whether they are still futile. */
@@ -271,6 +292,8 @@ static void retry_edens(np_pacer *pacer) {
 void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer_load *load) {
   /* With more threads than processors, only some get to run between two snapshots. */
   pacer->threads = np_max(threads, pacer->threads - np_divide_up(pacer->threads, 16));
+  pacer->eden_threads = np_max(np_min(threads, pacer->last_threads), pacer->eden_threads / 2);
+  pacer->last_threads = threads;
   if (full) {
     pacer->full_snapshot_charged = load->charged;
     pacer->full_old = load->old;

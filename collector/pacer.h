@@ -56,6 +56,11 @@ typedef struct {
   uint64_t largest; /* the largest object since the last full collection began */
   uint64_t recent_peak, recent_largest; /* of those two; each falls a little at a full collection */
   uint64_t threads;                     /* that have been allocating */
+  /* A large eden leaves the cache, so it allows only for those that have done so twice running. */
+  uint64_t eden_threads, last_threads;
+  /* Every cycle reads roots, so budgets grow with them, which keeps the total time linear. */
+  uint64_t outside_roots; /* all that are in no cell: stacks, handles and what callbacks visit */
+  uint64_t eden_roots;    /* all that an eden reads */
 
   uint64_t just_promoted; /* by the last eden: known to be live, until the next one ends */
   uint64_t promotion;     /* a moving average, for each eden */
@@ -102,6 +107,12 @@ np_verdict np_pacer_judge(const np_pacer *pacer, const np_pacer_load *load, uint
 /* An object of that size is live. With `beside_the_rest`, it was so when the last full collection
  * began, and therefore adds to what that one found. */
 void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest);
+
+/* Raises the terms to those for a thread that marks in the collector's place. */
+void np_pacer_delegate(np_verdict *verdict);
+
+/* A cycle has read that many bytes of roots, of which `outside` were in no cell. */
+void np_pacer_note_roots(np_pacer *pacer, bool full, uint64_t read, uint64_t outside);
 
 /* At a cycle's snapshot, when `threads` had allocated since the last. */
 void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer_load *load);

@@ -4,14 +4,10 @@
 
 #include "collector/cycle.h"
 
-/* Takes the snapshot: closes the runs, swaps the cards, copies the roots, turns the barrier on. */
+/* Takes the snapshot: swaps the cards, turns the barrier on, and begins the handover. */
 void np_pause_start(const np_stopped_world *stopped, void *context);
-/* Flushes the logs. If little work came of that, ends marking and turns the barrier off. */
+/* The logs have been flushed. If little work came of that, ends marking and the barrier. */
 void np_pause_end_marking(const np_stopped_world *stopped, void *context);
 void np_pause_unlink(const np_stopped_world *stopped, void *context);
-
-static inline const np_auditor *np_auditor_in(const neap_heap *heap, size_t slot) {
-  return atomic_load_explicit(&heap->observers.auditors[slot], memory_order_acquire);
-}
 
 #endif

@@ -10,6 +10,7 @@
 
 #define LEAST_PAYMENT (30 * NP_MICROSECOND) /* less would not be worth starting a marker for */
 #define LONGEST_PAYMENT (250 * NP_MICROSECOND)
+#define LONGEST_AWAKE (2 * LONGEST_PAYMENT)
 #define LONGEST_OVERDUE_PAYMENT (8 * NP_MILLISECOND)
 /* Between looks at what wakes nobody: destructors, the finalizer queue, and marking. */
 #define TICK NP_MILLISECOND
@@ -64,7 +65,9 @@ static void draw_up(bill *owed) {
 }
 
 static np_mark_queue *lagging_queue(const bill *owed) {
-  return &owed->mutator->heap->collector->queues[owed->verdict.full_lags ? NP_FULL : NP_EDEN];
+  np_collector *collector = owed->mutator->heap->collector;
+  np_mark_queue *delegated = NP_GET(collector->delegation.queue);
+  return delegated ? delegated : &collector->queues[owed->verdict.full_lags ? NP_FULL : NP_EDEN];
 }
 
 /* Marks until the deadline, or until a pause is wanted. False if it ran out of work. More
@@ -83,9 +86,11 @@ static bool assist(const bill *owed, uint64_t deadline_ns) {
       more = np_marker_work(&marker, ASSIST_SLICE);
     } while (more && neap_run_bound(mutator) != 0 && np_now() < deadline_ns);
     np_marker_leave(&marker);
+    NP_ADD(heap->collector->delegation.payments, 1);
     np_emit_stall(heap, NEAP_EVENT_ASSIST, "", start_ns);
   }
-  NP_SUB(*assistants, 1);
+  if (NP_SUB(*assistants, 1) == 1 && !NP_GET(lagging_queue(owed)->grey))
+    np_recall_collector(heap);
   return more;
 }
 
@@ -125,13 +130,20 @@ static void *wait_blocked(void *context) {
 }
 
 /* With a processor to itself, a mutator that slept would lose it to the collector, and might not
- * get it back for a whole time slice. */
-static void wait_awake(const bill *owed) {
+ * get it back for a whole time slice. False if that is all in vain, and the wait must go on. */
+static bool wait_awake(const bill *owed) {
   const np_collector *collector = owed->mutator->heap->collector;
   uint64_t turn = NP_GET(collector->cycles_ended);
+  uint64_t end_ns = np_now() + LONGEST_AWAKE;
   while (NP_GET(collector->cycles_ended) == turn && neap_run_bound(owed->mutator) != 0 &&
-         !has_marking_to_share(owed) && np_now() < owed->deadline_ns)
-    np_yield();
+         !has_marking_to_share(owed)) {
+    uint64_t now_ns = np_now();
+    if (now_ns >= np_min(owed->deadline_ns, end_ns))
+      return now_ns >= owed->deadline_ns;
+    if (!np_wait_awake(owed->mutator->heap))
+      return false;
+  }
+  return true;
 }
 
 static void wait_until(bill *owed, uint64_t deadline_ns) {
@@ -143,10 +155,12 @@ static void wait_until(bill *owed, uint64_t deadline_ns) {
   }
   uint64_t start_ns = np_now();
   owed->deadline_ns = deadline_ns;
-  if (NP_GET(heap->world.has_spare_processor) && deadline_ns <= start_ns + LONGEST_PAYMENT)
-    wait_awake(owed);
-  else
+  if (deadline_ns == NP_NEVER)
+    np_begin_stall(heap);
+  if (!wait_awake(owed))
     np_world_blocking(owed->mutator, wait_blocked, owed);
+  if (deadline_ns == NP_NEVER)
+    np_end_stall(heap);
   np_emit_stall(heap, NEAP_EVENT_STALL, owed->creditor, start_ns);
 }
 
@@ -185,8 +199,9 @@ void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes) {
     np_request(heap, np_plan_for(NP_EDEN, NP_GIVE_SURPLUS, "continuous"));
   uint64_t unpaid = mutator->unpaid_bytes + bytes;
   mutator->unpaid_bytes = 0;
+  np_offer_processor(mutator);
   if (NP_GET(heap->counters.charged_bytes) + bytes < NP_GET(collector->look_at) &&
-      !NP_GET(collector->admitted) && bytes < NOTABLE_SIZE)
+      !NP_GET(collector->delegation.queue) && !NP_GET(collector->admitted) && bytes < NOTABLE_SIZE)
     return;
   np_note_read_section(heap);
   bill owed = {.mutator = mutator, .directory = directory, .bytes = bytes};
@@ -209,6 +224,8 @@ void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes) {
     draw_up(&owed);
     unpaid = 0; /* it has paid enough */
   }
+  if (NP_GET(collector->delegation.queue))
+    np_pacer_delegate(&owed.verdict);
   if (owed.verdict.standing != NP_SOLVENT && heap->options.concurrent)
     pay_price(&owed, unpaid);
 }

@@ -129,35 +129,61 @@ static void serve_nested_eden(np_cycle *full) {
   full->interruptible_ns = end_ns + (end_ns - start_ns) / 2;
 }
 
-static void run_on_this_thread(np_cycle *cycle) {
+/* Marking is the one phase that takes much longer than a fork itself. */
+static bool should_suspend(const np_cycle *cycle) {
+  return cycle->plan.scope == NP_FULL && np_cycle_phase(cycle) == NP_PHASE_MARK &&
+         NP_GET(cycle->heap->collector->fork_is_waiting);
+}
+
+/* False if it suspended the cycle. That takes a step first, so forks cannot starve it. */
+static bool run_on_this_thread(np_cycle *cycle) {
   np_cycle_step(cycle);
   if (cycle->heap->no_barriers)
     np_cycle_count_pause(cycle, np_world_pause(cycle->heap, &(np_pause){"collection", run_stopped,
                                                                         NULL, cycle, false}));
   while (np_cycle_phase(cycle) != NP_PHASE_RETIRE) {
-    np_cycle_step(cycle);
     if (cycle->plan.scope == NP_FULL && np_cycle_phase(cycle) == NP_PHASE_MARK)
       serve_nested_eden(cycle);
+    if (should_suspend(cycle))
+      return false;
+    np_cycle_step(cycle);
   }
   conclude(cycle);
+  return true;
+}
+
+void np_finish_suspended_cycle(neap_heap *heap) {
+  np_lock_collector(heap->collector);
+  bool suspended = heap->collector->suspended;
+  np_unlock_collector(heap->collector);
+  if (suspended)
+    run_on_this_thread(&heap->collector->cycle);
 }
 
 void np_summon(neap_heap *heap) {
   np_collector *collector = heap->collector;
+  bool is_news = !NP_GET(collector->eden_may_be_wanted);
   NP_SET(collector->eden_may_be_wanted, true);
   if (collector->dormant && !collector->stopping)
     (void)np_collector_start(heap, NULL); /* without the thread, cycles stop the world */
   if (collector->stopping || collector->thread.started) {
     np_unlock_collector(collector);
     np_wake_all(&collector->summons);
+    if (is_news) {
+      np_note_waking(heap);
+      np_recall_collector(heap);
+    }
     return;
   }
-  bool launch =
-      collector->turn == collector->next_turn && accept_plan(heap, false, &collector->cycle);
+  bool resumes = collector->suspended;
+  bool launch = collector->turn == collector->next_turn &&
+                (resumes || accept_plan(heap, false, &collector->cycle));
   collector->next_turn += launch;
+  collector->suspended &= !launch;
   np_unlock_collector(collector);
   if (launch) {
-    np_cycle_step(&collector->cycle);
+    if (!resumes)
+      np_cycle_step(&collector->cycle);
     np_world_post(
         heap, &(np_pause){"collection", run_stopped, conclude_stopped, &collector->cycle, false});
   }
@@ -196,9 +222,27 @@ static void wait_for_turn(neap_heap *heap) NP_HOLDS(np_collector_lock) {
 }
 
 void np_take_turn(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  np_begin_stall(heap);
+  np_lock_collector(collector);
+  for (wait_for_turn(heap); collector->suspended; wait_for_turn(heap)) {
+    pass_turn(collector);
+    np_summon(heap);
+    np_lock_collector(collector);
+    if (collector->suspended)
+      wait_for_progress(heap);
+  }
+  np_unlock_collector(collector);
+  np_end_stall(heap);
+}
+
+void np_take_turn_for_fork(neap_heap *heap) {
+  np_begin_stall(heap);
   np_lock_collector(heap->collector);
+  NP_SET(heap->collector->fork_is_waiting, true);
   wait_for_turn(heap);
   np_unlock_collector(heap->collector);
+  np_end_stall(heap);
 }
 
 void np_end_turn(neap_heap *heap) {
@@ -215,7 +259,7 @@ void np_end_turn(neap_heap *heap) {
 static void serve(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
   wait_for_turn(heap);
-  if (accept_plan(heap, false, &collector->cycle)) {
+  if (collector->suspended || accept_plan(heap, false, &collector->cycle)) {
     if (heap->options.continuous && heap->options.generational &&
         collector->cycle.plan.scope == NP_FULL &&
         collector->cycle.plan.give_back == NP_GIVE_SURPLUS) {
@@ -223,8 +267,9 @@ static void serve(neap_heap *heap) NP_HOLDS(np_collector_lock) {
       NP_SET(collector->eden_may_be_wanted, true);
     }
     np_unlock_collector(collector);
-    run_on_this_thread(&collector->cycle);
+    bool ended = run_on_this_thread(&collector->cycle);
     np_lock_collector(collector);
+    collector->suspended = !ended;
   }
   pass_turn(collector);
 }
@@ -246,13 +291,14 @@ static void consult_reducer(neap_heap *heap) NP_HOLDS(np_collector_lock) {
 static void *collector_main(void *context) {
   neap_heap *heap = context;
   np_collector *collector = heap->collector;
+  np_begin_slice();
   np_worker_rouse(&heap->reclaimer->destroyer);
   np_worker_rouse(&heap->reclaimer->releaser);
   np_lock_collector(collector);
   while (!collector->stopping) {
-    if (np_now() >= collector->reducer_due_ns)
+    if (!collector->suspended && np_now() >= collector->reducer_due_ns)
       consult_reducer(heap);
-    else if (choose_plan(heap, false).cause)
+    else if (collector->suspended || choose_plan(heap, false).cause)
       serve(heap);
     else
       np_wait(&collector->summons, &collector->lock, collector->reducer_due_ns);
@@ -302,8 +348,11 @@ static void *collect_blocked(void *context) {
 }
 
 void np_collect(neap_mutator *mutator, np_plan request) {
-  if (mutator->defer_depth > 0)
+  if (mutator->defer_depth > 0) {
     np_request(mutator->heap, request);
-  else
+  } else {
+    np_begin_stall(mutator->heap);
     np_world_blocking(mutator, collect_blocked, &(collection){mutator->heap, request});
+    np_end_stall(mutator->heap);
+  }
 }

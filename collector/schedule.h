@@ -26,7 +26,13 @@ void np_collect(neap_mutator *mutator, np_plan request);
 /* Waits for the cycle under way, and keeps the next from starting. A mutator must be blocked to
  * take the turn, since that cycle needs pauses. The holder may post pauses of its own. */
 void np_take_turn(neap_heap *heap);
+/* The same, but a full collection that is marking is *suspended* rather than waited for. Parent and
+ * child each go on with it when they next have a collector. */
+void np_take_turn_for_fork(neap_heap *heap);
 void np_end_turn(neap_heap *heap);
+
+/* Once the collector's thread has ended. */
+void np_finish_suspended_cycle(neap_heap *heap);
 
 /* Starts the collector's thread. */
 bool np_collector_start(neap_heap *heap, neap_error *error) NP_HOLDS(np_collector_lock);

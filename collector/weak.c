@@ -38,8 +38,10 @@ static void clear_all(neap_heap *heap, np_scope scope) {
   clearing pass = {&heap->space, scope};
   np_block_index end = NP_GET(heap->high_water);
   for (np_block_index index = 0;
-       (index = np_next_block_with(heap->space.condemned[scope], NP_CONDEMNED, index + 1, end));)
+       (index = np_next_block_with(heap->space.condemned[scope], NP_CONDEMNED, index + 1, end));) {
+    np_share_processor(heap);
     clear_block(&pass, index);
+  }
   if (scope == NP_EDEN)
     np_cards_drain(heap, false, clear_words, &pass);
 }
@@ -123,22 +125,38 @@ void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes) {
                  np_divide_up(end, 8), settle_slot, mutator);
 }
 
-/* Whether the cycle that found the ephemeron's key white has still to decide on it. */
-static bool is_undecided(const neap_heap *heap, const neap_ephemeron *ephemeron) {
+/* The scope that found the ephemeron's key white and has still to decide on it, or NP_SCOPES. */
+static np_scope deciding_scope(const neap_heap *heap, const neap_ephemeron *ephemeron) {
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
-    if (np_phase_resolves_ephemerons(np_heap_phase(heap, scope)))
-      return NP_GET(ephemeron->waited_epoch) == heap->collector->queues[scope].epoch;
-  return false;
+    if (np_phase_resolves_ephemerons(np_heap_phase(heap, scope)) &&
+        NP_GET(ephemeron->waiting_tag) == np_waiting_tag(heap->collector->queues[scope].epoch))
+      return scope;
+  return NP_SCOPES;
+}
+
+/* The key's block keeps its type, since the caller has no safepoint. The forecast is erased only
+ * after revival, so a key that is still white once its bit has been found clear was never in it, or
+ * is dead. */
+static bool is_doomed(const neap_heap *heap, np_scope scope, const neap_ephemeron *ephemeron) {
+  np_outlook revival = heap->collector->weak.revival;
+  if (revival != NP_REVIVES_AS_FORECAST)
+    return revival == NP_REVIVES_NOTHING;
+  uint64_t key = np_slot_read(&ephemeron->key);
+  np_cell cell;
+  return key == 0 ||
+         (np_find_white(&heap->space, scope, key, &cell) && !np_is_revivable(&heap->space, cell) &&
+          np_is_white(&heap->space, scope, key));
 }
 
 uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemeron,
                            const uint64_t *field) {
-  if (is_undecided(mutator->heap, ephemeron)) {
-    if (!mutator->heap->collector->weak.may_revive)
+  np_scope scope = deciding_scope(mutator->heap, ephemeron);
+  if (scope < NP_SCOPES) {
+    if (is_doomed(mutator->heap, scope, ephemeron))
       return 0;
     /* This is no safepoint, but the collector needs no pause to finish. */
     uint64_t start_ns = np_now();
-    while (is_undecided(mutator->heap, ephemeron))
+    while (deciding_scope(mutator->heap, ephemeron) < NP_SCOPES)
       np_yield();
     np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "revival", start_ns);
   }

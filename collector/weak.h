@@ -15,15 +15,15 @@
  * rule that out the mutator counts itself in `helpers`, and the collector waits for it. A mutator
  * never waits for the collector.
  *
- * An ephemeron whose key is white may yet be saved by a finalizer's revival. Its reader waits until
- * that is known: a NULL now could be followed by a value later. */
+ * An ephemeron whose key is white may yet be saved by a finalizer's revival. If the forecast says
+ * so, its reader waits until that is known: a NULL now could be followed by a value later. */
 #ifndef NP_COLLECTOR_WEAK_H
 #define NP_COLLECTOR_WEAK_H
 
-#include "runtime/heap/block.h"
+#include "collector/forecast.h"
 
 typedef struct {
-  bool may_revive; /* the cycle has finalizers to look at. Set in the pause that ends marking */
+  np_outlook revival;     /* set in the pause that ends marking */
   _Atomic size_t helpers; /* mutators that are clearing a slot; only they write it */
 } np_weak_state;
 

@@ -13,7 +13,7 @@ enum {
   MOST_AHEAD = 4 * HUGE_PAGE,
   USED_PER_AHEAD = 16,
   TOO_LONG_TO_ZERO = 1024, /* fresh pages cost more in all, but not in one stall */
-  LONGEST_RELEASE = 256,
+  LONGEST_RELEASE = HUGE_PAGE,
   LONGEST_TABLE_RELEASE = 4096,
   MOST_OPENED_AHEAD = 4 * HUGE_PAGE,
   SHORTEST_CLOSING = 4 * HUGE_PAGE,
@@ -172,9 +172,11 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
     NP_ADD(heap->counters.committed_bytes, (count - pooled) * NP_BLOCK_SIZE);
     NP_ADD(heap->counters.used_bytes, count * NP_BLOCK_SIZE);
     bool grew = pooled < count;
+    /* A huge page takes long to fault in, and would do so on a mutator's processor. */
     bool runs_low = busy && !pool->wants_prefault && pool->pooled < look_ahead(heap) &&
                     used_blocks(heap) >= HUGE_PAGE && heap->options.concurrent &&
-                    !heap->options.memory_saver && may_grow_by(heap, HUGE_PAGE);
+                    np_crowding_of(heap) != NP_ONE_EACH && !heap->options.memory_saver &&
+                    may_grow_by(heap, HUGE_PAGE);
     pool->wants_prefault |= runs_low;
     /* New pages beside a pool that was no use to this object make some of that pool surplus. */
     bool displaces = grew && count > 1 && pool->pooled > 0 && !may_grow_by(heap, 0);
@@ -224,6 +226,7 @@ bool np_pool_prefault(neap_heap *heap) {
     pool->keep = np_max(pool->keep, look_ahead(heap) + (size_t)2 * HUGE_PAGE);
   }
   np_unlock_pool(pool);
+  np_note_prefaulting(heap, first != 0);
   if (!first)
     return false;
   char *start = np_block_start(&heap->space, (np_block_index)first);

@@ -60,6 +60,7 @@ uint64_t np_sweep(neap_heap *heap, np_scope scope) {
   for (np_block_index index = 0;
        (index = np_next_block_with(condemned, NP_CONDEMNED, index + 1, end));) {
     np_step(NP_STEP_SWEEP);
+    np_share_processor(heap);
     dead_bytes += sweep_block(heap, scope, index);
     /* Threads in debt can go on before a long sweep ends. */
     if (dead_bytes - counted_bytes >= NP_MIB) {

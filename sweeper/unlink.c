@@ -43,7 +43,7 @@ static void plant_faults(neap_heap *heap, np_unlinking *unlinking) {
     np_release(heap, np_block_start(&heap->space, unlinking->unlinked.first), NP_BLOCK_SIZE);
   if (!np_fault(NP_FAULT_RETIRE_CURRENT_BLOCK))
     return;
-  for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
+  NP_EACH_IN(&heap->world.roster, NP_RECENT, mutator)
     if (mutator->young.first)
       np_list_push(heap->space.blocks, &unlinking->unlinked,
                    np_list_pop(heap->space.blocks, &mutator->young));
@@ -57,7 +57,9 @@ void np_unlink_empty_blocks(const np_stopped_world *stopped, np_give_back give_b
     unlinking->remaining =
         atomic_exchange_explicit(&heap->with_empties, NULL, memory_order_acquire);
   unlinking->begun = true;
-  for (size_t cost = 0; unlinking->remaining && cost < PAUSE_BUDGET;)
+  size_t cost = 0;
+  while (unlinking->remaining && cost < PAUSE_BUDGET)
     cost += unlink_from(heap, unlinking->remaining, give_back, unlinking);
+  np_count_pause_work(stopped, cost);
   plant_faults(heap, unlinking);
 }

@@ -1,5 +1,6 @@
 #include "sweeper/worker.h"
 
+#include "runtime/heap/heap.h"
 #include "runtime/os/clock.h"
 
 void np_worker_init(np_worker *worker, const char *name, bool (*step)(neap_heap *),
@@ -17,6 +18,7 @@ static void serve_pokes(np_worker *worker) NP_HOLDS(worker->lock) {
     worker->stepping = true;
     np_unlock(&worker->lock);
     bool more = worker->step(worker->heap);
+    np_share_processor(worker->heap);
     np_lock(&worker->lock);
     worker->stepping = false;
     if (!more)
@@ -27,6 +29,7 @@ static void serve_pokes(np_worker *worker) NP_HOLDS(worker->lock) {
 
 static void *run(void *context) {
   np_worker *worker = context;
+  np_begin_slice();
   np_lock(&worker->lock);
   for (serve_pokes(worker); !worker->stopping; serve_pokes(worker))
     np_wait(&worker->poked, &worker->lock, NP_NEVER);
@@ -66,6 +69,7 @@ void np_worker_poke(np_worker *worker) {
   np_lock(&worker->lock);
   worker->pokes++;
   get_going(worker);
+  np_note_waking(worker->heap);
 }
 
 void np_worker_rouse(np_worker *worker) {

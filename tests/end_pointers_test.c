@@ -158,7 +158,8 @@ static recorder visit_stack_of(const np_decoder *decoder, uint64_t word) {
   recorder seen = {.visitor = {.decoder = decoder, .found = record}};
   const char *low = (const char *)&word;
   np_visit_native_stack(&seen.visitor,
-                        &(np_native_stack){.low = low, .high = low + sizeof word, .pointer = low});
+                        &(np_native_stack){.low = low, .high = low + sizeof word, .pointer = low},
+                        0, SIZE_MAX);
   return seen;
 }
 

@@ -341,8 +341,10 @@ static model after_full(double live, double threads) {
   model heap = default_model();
   heap.threads = threads;
   heap.charged = heap.young = heap.live = live;
-  begin(&heap, true);
-  end(&heap, true);
+  for (int round = 0; round < 2; round++) {
+    begin(&heap, true);
+    end(&heap, true);
+  }
   return heap;
 }
 
@@ -368,6 +370,10 @@ static void the_eden_grows_with_old_data_and_with_threads(void **state) {
   assert_below(MB, eden_budget(&empty));
   assert_below(500 * BLOCK, eden_budget(&crowded));
   assert_below(10 * eden_budget(&empty), eden_budget(&large));
+  model burst = empty; /* many threads start, allocate once, and sleep */
+  burst.threads = 500;
+  begin(&burst, false);
+  assert_below(eden_budget(&burst), 2 * eden_budget(&empty));
 
   np_verdict verdict = verdict_after(&large, eden_budget(&large) - 1, 0);
   assert_int_equal(verdict.due, NP_NOTHING_DUE);

@@ -29,6 +29,7 @@ typedef struct {
   np_graph *graph;
   const np_space *space;
   np_buffer roots[NP_GROUP_UNATTRIBUTED]; /* of offsets; none for the handles */
+  np_mutex roots_lock;                    /* while the mutators add to those */
   np_buffer keyed_values;                 /* in order of key */
   np_buffer records;
   unsigned holds; /* reasons not to write now: a pause, a stack's lock */
@@ -109,7 +110,7 @@ static void follow_stack(walker *walk, np_stack_object *stack) {
   walk->holds++;
   np_stack_lock(stack);
   if (!stack->resumed)
-    np_stack_visit(stack, &walk->visitor);
+    np_stack_visit(stack, 0, SIZE_MAX, &walk->visitor);
   np_stack_unlock(stack);
   walk->holds--;
 }
@@ -194,14 +195,29 @@ static void list_keyed_values(walker *walk) {
     qsort(values->bytes, values->size / sizeof(keyed_value), sizeof(keyed_value), compare_keys);
 }
 
-static void copy_root(neap_visitor *visitor, size_t offset) {
-  np_put_bytes(&((walker *)visitor)->roots[visitor->root_kind], &offset, sizeof offset);
+typedef struct {
+  neap_visitor visitor;
+  walker *walk;
+} root_copier;
+
+static void copy_roots(neap_visitor *visitor, const size_t *offsets, size_t count) {
+  walker *walk = ((root_copier *)visitor)->walk;
+  np_lock(&walk->roots_lock);
+  np_put_bytes(&walk->roots[visitor->root_kind], offsets, count * sizeof *offsets);
+  np_unlock(&walk->roots_lock);
 }
 
-static void copy_roots(const np_stopped_world *stopped, void *context) {
-  walker *walk = context;
-  walk->visitor.found = copy_root;
-  np_roots_visit(stopped, &walk->visitor);
+static void copy_mutator(void *walk, neap_mutator *mutator) {
+  root_copier roots = {np_batch_visitor(&mutator->heap->space.decoder, copy_roots), walk};
+  np_roots_visit_mutator(mutator, &roots.visitor);
+}
+
+static void call_the_roll(const np_stopped_world *stopped, void *walk) {
+  root_copier roots = {np_batch_visitor(&stopped->heap->space.decoder, copy_roots), walk};
+  np_roots_visit_callbacks(stopped, &roots.visitor);
+  np_roster_declare_roll_call(stopped, (np_duty){copy_mutator, walk});
+  if (stopped->heap->no_barriers || np_roots_belong_in_pause(stopped))
+    np_roster_serve_all(stopped, false);
 }
 
 static void copy_finalizer_queue(walker *walk) {
@@ -241,7 +257,7 @@ static void record_roots(walker *walk) {
     for (size_t i = 0; i < walk->roots[group].size / sizeof *offsets; i++)
       follow_member(&walk->visitor, offsets[i]);
     if (group == NP_GROUP_HANDLES)
-      np_handles_visit(&walk->graph->heap->handles, 0, &walk->visitor);
+      np_handles_visit(walk->graph->heap, 0, &walk->visitor);
   }
   walk->visitor.found = follow_member;
 }
@@ -273,7 +289,7 @@ static void record_everything(walker *walk) {
 static void record_stopped(const np_stopped_world *stopped, void *context) {
   walker *walk = context;
   walk->holds++;
-  copy_roots(stopped, walk);
+  call_the_roll(stopped, walk);
   record_everything(walk);
   walk->holds--;
 }
@@ -298,9 +314,12 @@ int np_graph_record(np_graph *graph) {
                  .orphan = UINT32_MAX};
   int result = graph->positions && walk.pending ? 0 : ENOMEM;
   if (result == 0) {
+    np_mutex_init(&walk.roots_lock);
     list_keyed_values(&walk);
-    np_world_pause(heap, &(np_pause){"snapshot", heap->no_barriers ? record_stopped : copy_roots,
+    np_world_pause(heap, &(np_pause){"snapshot", heap->no_barriers ? record_stopped : call_the_roll,
                                      NULL, &walk, false});
+    while (np_roster_serve_next(heap, NP_OWING_ROLL_CALL))
+      continue;
     if (!heap->no_barriers)
       record_everything(&walk);
     np_buffer_drain(&walk.records, graph->scratch);

@@ -64,7 +64,7 @@ static void follow_cell(remarker *state, np_cell cell) {
     np_stack_object *stack = object;
     follow_slot(state, &stack->object);
     np_stack_lock(stack); /* a full collection's marker threads are not stopped */
-    np_stack_visit(stack, &state->visitor);
+    np_stack_visit(stack, 0, SIZE_MAX, &state->visitor);
     np_stack_unlock(stack);
   }
 }
@@ -111,7 +111,7 @@ static void follow_ephemeron(neap_heap *heap, np_cell cell, void *context) {
 void np_remark(const np_stopped_world *stopped, np_scope scope) {
   neap_heap *heap = stopped->heap;
   remarker state = {{.decoder = &heap->space.decoder, .found = found}, heap, scope, true};
-  np_handles_visit(&heap->handles, scope == NP_EDEN ? heap->epoch - 1 : 0, &state.visitor);
+  np_handles_visit(heap, scope == NP_EDEN ? heap->epoch - 1 : 0, &state.visitor);
   follow_pending(&state);
   if (scope == NP_EDEN)
     np_each_allocated_cell(heap, follow_old_writes, &state);

@@ -102,6 +102,7 @@ neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_e
   heap->poisons = np_asan_present();
   heap->annotates = np_tsan_present();
   heap->epoch = 1;
+  np_processors_init(&heap->processors);
   np_world_init(&heap->world);
   np_types_init(&heap->types);
   np_handles_init(&heap->handles);
@@ -119,9 +120,10 @@ void neap_heap_destroy(neap_heap *heap) {
   if (!heap)
     return;
   np_lock_world(&heap->world);
-  NP_REQUIRE(!heap->world.mutators,
+  const neap_mutator *attached = np_roster_any_attached(&heap->world.roster);
+  NP_REQUIRE(!attached,
              "neap_heap_destroy was called while thread %d is attached: detach every thread first",
-             heap->world.mutators->thread_id);
+             attached->thread_id);
   np_unlock_world(&heap->world);
   np_process_remove_heap(heap);
   dismantle(heap);

@@ -31,7 +31,7 @@ static np_rcu_wish rcu_wish(void) {
 
 static void block_own_mutators(const np_call *frames) {
   for (neap_mutator *mutator = np_thread_mutators(); mutator; mutator = mutator->next_in_thread) {
-    mutator->blocked_for_fork = mutator->state == NP_RUNNING && mutator->defer_depth == 0;
+    mutator->blocked_for_fork = np_is_running(mutator) && mutator->defer_depth == 0;
     if (mutator->blocked_for_fork) {
       np_native_stack_set_call(&mutator->stack, frames);
       np_world_block(mutator);
@@ -70,7 +70,7 @@ static np_rcu_wish bring_to_rest(void) NP_LOCKING_UNCHECKED {
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     NP_SET(heap->world.forks_are_locked_out, np_fork_excludes_forks());
   for (neap_heap *heap = heaps; heap; heap = heap->next)
-    np_take_turn(heap);
+    np_take_turn_for_fork(heap);
   for (neap_heap *heap = heaps; heap; heap = heap->next)
     np_reclaimer_pause(heap);
   for (neap_heap *heap = heaps; heap; heap = heap->next)

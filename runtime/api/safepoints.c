@@ -30,13 +30,12 @@ void neap_safepoint_slow(neap_mutator *mutator) {
 }
 
 static bool is_blocked_caller(const neap_mutator *mutator) {
-  return pthread_equal(mutator->thread, pthread_self()) && mutator->state == NP_BLOCKED;
+  return pthread_equal(mutator->thread, pthread_self()) && np_is_blocked(mutator);
 }
 
 static void *blocking_body(const np_call *call) {
   neap_mutator *mutator = np_begin_call(call, "neap_blocking");
   NP_REQUIRE(mutator->defer_depth == 0, "neap_blocking was called inside a deferral (rule 4)");
-  np_mutator_count_runs(mutator);
   return np_world_blocking(mutator, (callback *)call->words[0], (void *)call->words[1]);
 }
 
@@ -61,7 +60,6 @@ static void *enter_from_blocking_body(const np_call *call) {
   np_require_running(mutator, "neap_enter");
   NP_REQUIRE(mutator->defer_depth == 0,
              "neap_enter returned to blocking code with a deferral open (rule 4)");
-  np_mutator_count_runs(mutator);
   mutator->stack = outer;
   np_world_block(mutator);
   return result;

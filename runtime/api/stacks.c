@@ -29,10 +29,11 @@ static void charge_stack(neap_mutator *mutator, np_stack_object *stack, size_t b
 static void resume(neap_mutator *mutator, np_stack_object *stack) {
   np_stack_lock(stack);
   NP_REQUIRE(!stack->resumed, "stack %p was resumed while it was running", (void *)stack);
-  np_log_stack(mutator, stack);
+  np_stack_debt debt = np_stack_take_debt(mutator->heap, stack);
   stack->resumed = true;
   stack->native.pointer = stack->native.high;
   np_stack_unlock(stack);
+  np_log_stack(mutator, &debt);
   np_verifier_stack_resumed(mutator->heap, stack);
 }
 
@@ -166,12 +167,13 @@ void neap_coroutine_finish(neap_mutator *mutator, neap_coroutine *coroutine) {
   np_require_running(mutator, "neap_coroutine_finish");
   np_stack_lock(stack);
   NP_REQUIRE(!stack->resumed, "neap_coroutine_finish was given a coroutine that is running");
-  np_log_stack(mutator, stack);
+  np_stack_debt debt = np_stack_take_debt(mutator->heap, stack);
   stack->native = (np_native_stack){0};
   stack->release = NULL;
   NP_SUB(mutator->heap->counters.stack_bytes, stack->charged_bytes);
   stack->charged_bytes = 0;
   np_stack_unlock(stack);
+  np_log_stack(mutator, &debt);
 }
 
 void np_stacks_abandon(neap_mutator *mutator) {

@@ -2,12 +2,21 @@
 
 #include <string.h>
 
-void neap_stats_read_sized(neap_heap *heap, neap_stats *stats, size_t size) {
-  /* A thread's own allocations are exact; those of other running threads lag by under a block for
-   * each type that they use. */
+/* Those of other running threads lag by under a block for each type that they use. */
+static void count_allocations(neap_heap *heap) {
+  np_world *world = &heap->world;
   neap_mutator *mutator = neap_current(heap);
-  if (mutator && mutator->state == NP_RUNNING)
+  size_t own = mutator && np_is_running(mutator);
+  if (own)
     np_mutator_count_runs(mutator);
+  /* A pause holds the lock, and this must not wait for one. */
+  if ((NP_GET(world->roster.awake_count) > own || NP_GET(world->roster.has_uncounted)) &&
+      !NP_GET(world->wanted))
+    np_world_count_blocked(heap);
+}
+
+void neap_stats_read_sized(neap_heap *heap, neap_stats *stats, size_t size) {
+  count_allocations(heap);
   const np_counters *counters = &heap->counters;
   neap_stats known = {.eden_collections = NP_GET(counters->eden_collections),
                       .reducing_collections = NP_GET(counters->reducing_collections),

@@ -6,7 +6,6 @@
 #include "runtime/api/current.h"
 #include "runtime/api/safepoints.h"
 #include "runtime/api/stacks.h"
-#include "runtime/heap/roster.h"
 #include "runtime/os/report.h"
 
 #include <errno.h>
@@ -34,7 +33,7 @@ neap_mutator *neap_attach(neap_heap *heap) {
   neap_mutator *mutator = neap_current(heap);
   if (mutator) {
     mutator->attach_depth++;
-    return mutator->state == NP_RUNNING && neap_run_bound(mutator) == 0
+    return np_is_running(mutator) && neap_run_bound(mutator) == 0
                ? np_capture(mutator, 0, 0, 0, 0, np_safepoint_body)
                : mutator;
   }
@@ -45,8 +44,7 @@ neap_mutator *neap_attach(neap_heap *heap) {
     errno = result;
     return NULL;
   }
-  np_roster_join(mutator);
-  np_world_unblock(mutator);
+  np_world_join(mutator);
   return mutator;
 }
 
@@ -59,12 +57,12 @@ void np_mutator_give_up_work(neap_mutator *mutator) {
 
 static void leave(neap_mutator *mutator) {
   np_mutator_give_up_work(mutator);
-  np_roster_leave(mutator);
+  np_world_leave(mutator);
 }
 
 /* Detaches the calling thread's mutator, whatever it was in the middle of. */
 static void abandon(neap_mutator *mutator) {
-  if (mutator->state == NP_BLOCKED)
+  if (np_is_blocked(mutator))
     np_world_unblock(mutator);
   if (mutator->defer_depth > 0)
     np_world_defer_end(mutator);
@@ -103,6 +101,6 @@ void neap_detach(neap_mutator *mutator) {
     return;
   }
   mutator->attach_depth--;
-  if (mutator->state == NP_RUNNING)
+  if (np_is_running(mutator))
     neap_safepoint(mutator);
 }

@@ -46,34 +46,25 @@ void np_handle_give(neap_mutator *mutator, neap_handle *handle) {
     np_handle_pages_take_back(&mutator->heap->handles.pages, &cache->leaving);
 }
 
-static void empty_cache(np_handle_cache *cache, np_handle_list *into) {
-  np_handle_splice(into, &cache->spare);
-  np_handle_splice(into, &cache->leaving);
-  cache->home = NULL;
-}
-
 void np_handles_flush(neap_mutator *mutator) {
-  np_handle_list cached = {0};
-  empty_cache(&mutator->handle_cache, &cached);
-  np_handle_pages_take_back(&mutator->heap->handles.pages, &cached);
-}
-
-void np_handles_recall(const np_stopped_world *stopped) {
-  neap_heap *heap = stopped->heap;
-  for (neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
-    empty_cache(&mutator->handle_cache, &heap->handles.recalled);
+  np_handle_cache *cache = &mutator->handle_cache;
+  np_handle_splice(&cache->leaving, &cache->spare);
+  cache->home = NULL;
+  np_handle_pages_take_back(&mutator->heap->handles.pages, &cache->leaving);
 }
 
 void np_handles_shrink(np_handles *handles, bool always) {
-  np_handle_pages_take_back(&handles->pages, &handles->recalled);
   if (always || np_handle_pages_are_sparse(&handles->pages))
     np_handle_pages_release(&handles->pages);
 }
 
-void np_handles_visit(const np_handles *handles, uint64_t epoch, neap_visitor *visitor) {
+void np_handles_visit(neap_heap *heap, uint64_t epoch, neap_visitor *visitor) {
+  const np_handles *handles = &heap->handles;
   for (const np_handle_page *page = NULL; (page = np_handle_pages_next(&handles->pages, page));) {
     if (NP_GET(page->written_epoch) < epoch)
       continue;
+    np_share_processor(heap);
+    visitor->words += sizeof *page / 8;
     for (size_t i = 0; i < NP_PAGE_HANDLES; i++)
       if (np_handle_kind_of(&page->handles[i]) == NP_HANDLE_STRONG)
         np_visit_word(visitor, NP_GET(page->handles[i].word));

@@ -7,7 +7,6 @@
 #define NP_HEAP_HANDLES_H
 
 #include "runtime/heap/handle_pages.h"
-#include "runtime/heap/phase.h"
 
 /* Free handles that a mutator holds, so that it seldom takes the table's lock. */
 typedef struct {
@@ -18,7 +17,6 @@ typedef struct {
 
 typedef struct {
   np_handle_pages pages;
-  np_handle_list recalled; /* from the caches. For whoever runs the cycle */
 } np_handles;
 
 void np_handles_init(np_handles *handles);
@@ -33,14 +31,12 @@ void np_handle_give(neap_mutator *mutator, neap_handle *handle);
 /* Empties the mutator's cache into the table. */
 void np_handles_flush(neap_mutator *mutator);
 
-/* Takes what every cache holds, in constant time for each, so that idle threads pin no pages. */
-void np_handles_recall(const np_stopped_world *stopped);
-/* For whoever runs the cycle, outside a pause. Returns the recalled handles to their pages. Then
- * releases the wholly free pages, either `always` or if most of a large table is free. */
+/* For whoever runs the cycle, outside a pause. Releases the wholly free pages, either `always` or
+ * if most of a large table is free. */
 void np_handles_shrink(np_handles *handles, bool always);
 
 /* Visits the strong handles, skipping pages where none was made in `epoch` or later. Mutators may
  * be running, but np_handles_shrink may not. */
-void np_handles_visit(const np_handles *handles, uint64_t epoch, neap_visitor *visitor);
+void np_handles_visit(neap_heap *heap, uint64_t epoch, neap_visitor *visitor);
 
 #endif

@@ -8,8 +8,10 @@
 #include "runtime/heap/observers.h"
 #include "runtime/heap/options.h"
 #include "runtime/heap/phase.h"
+#include "runtime/heap/processors.h"
 #include "runtime/heap/roots.h"
 #include "runtime/heap/world.h"
+#include "runtime/os/clock.h"
 
 struct neap_heap {
   /* Constant. */
@@ -32,6 +34,7 @@ struct neap_heap {
   _Alignas(NP_CACHE_LINE) _Atomic(np_directory *) with_empties; /* a stack; see np_directory_list */
   _Atomic np_block_index high_water; /* no block from here on has ever been used. The pool's */
   np_sharing sharing;
+  np_processors processors;
   np_types types;
   np_handles handles;
   np_roots roots;
@@ -51,6 +54,10 @@ static inline np_phase np_heap_phase(const neap_heap *heap, np_scope scope) {
 /* Constant between pauses. */
 static inline bool np_heap_logs(const neap_heap *heap, np_scope scope) {
   return np_phase_logs(np_heap_phase(heap, scope));
+}
+
+static inline const np_auditor *np_auditor_in(const neap_heap *heap, size_t slot) {
+  return atomic_load_explicit(&heap->observers.auditors[slot], memory_order_acquire);
 }
 
 static inline uint64_t np_heap_limit(const neap_heap *heap) {

@@ -25,8 +25,7 @@ void np_holdouts_acquit(np_world *world, neap_mutator *mutator) {
 
 /* A thread that has answered, and been sent on because of another, has had its poll disarmed. */
 static bool is_awaited(const neap_mutator *mutator) {
-  return mutator->state == NP_RUNNING &&
-         (NP_GET(mutator->restraint) != NP_UNRESTRAINED || neap_run_bound(mutator) == 0);
+  return NP_GET(mutator->restraint) != NP_UNRESTRAINED || neap_run_bound(mutator) == 0;
 }
 
 static bool has_overstayed(neap_mutator *mutator, uint64_t now_ns) {
@@ -51,7 +50,7 @@ static void look(np_world *world) NP_HOLDS(np_world_lock) {
   if (!look_is_due(world))
     return;
   uint64_t now_ns = np_now();
-  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
+  NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
     if (is_awaited(mutator) && !mutator->watch.at_fault && has_overstayed(mutator, now_ns)) {
       mutator->watch.at_fault = true;
       NP_ADD(world->at_fault, 1);
@@ -78,8 +77,8 @@ static void check_for_second_fork(np_world *world) NP_HOLDS(np_world_lock) {
   if (!NP_GET(world->forks_are_locked_out) || np_now() < world->deadlock_check_ns)
     return;
   world->deadlock_check_ns = np_now() + NP_SECOND / 4 * 3;
-  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next) {
-    uint64_t cpu_ns = mutator->state == NP_RUNNING ? np_thread_cpu_time(mutator->thread) : 0;
+  NP_EACH_IN(&world->roster, NP_AWAKE, mutator) {
+    uint64_t cpu_ns = np_is_running(mutator) ? np_thread_cpu_time(mutator->thread) : 0;
     bool motionless = cpu_ns != 0 && cpu_ns == mutator->watch.checked_cpu_ns;
     mutator->watch.motionless_checks = motionless ? mutator->watch.motionless_checks + 1 : 0;
     mutator->watch.checked_cpu_ns = cpu_ns;
@@ -108,7 +107,7 @@ void np_holdouts_complain(neap_heap *heap) {
   look(world);
   uint64_t waited_ns = np_now() - world->posted_ns;
   if (NP_GET(world->wanted) && !world->complained && waited_ns >= COMPLAINT_AFTER)
-    for (const neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
+    NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
       if (mutator->watch.at_fault) {
         name(mutator, waited_ns);
         world->complained = true;

@@ -16,7 +16,7 @@ void np_require_running(const neap_mutator *mutator, const char *function) {
   NP_REQUIRE(pthread_equal(mutator->thread, pthread_self()),
              "%s was given another thread's mutator: each thread uses its own, from neap_attach",
              function);
-  NP_REQUIRE(mutator->state == NP_RUNNING,
+  NP_REQUIRE(np_is_running(mutator),
              "%s was called inside neap_blocking or a callback of the collector's (rules 3 and 5): "
              "from blocking code, go through neap_enter",
              function);
@@ -40,18 +40,19 @@ void np_mutator_count(neap_mutator *mutator) {
   mutator->uncounted_bytes = 0;
 }
 
-void np_mutator_count_runs(neap_mutator *mutator) {
+uint64_t np_mutator_count_runs(neap_mutator *mutator) {
   const neap_run *runs = mutator->head.runs;
   for (uint32_t i = mutator->open_runs; i != NP_LAST_OPEN_RUN; i = runs[i].next_open)
     if (runs[i].block)
       np_run_count(mutator, &runs[i], &mutator->heap->space.blocks[runs[i].block]);
-  if (mutator->uncounted_bytes > 0)
+  uint64_t bytes = mutator->uncounted_bytes;
+  if (bytes > 0)
     np_mutator_count(mutator);
+  return bytes;
 }
 
-void np_mutator_close_runs(neap_mutator *mutator, np_block_list *young) {
+void np_mutator_close_runs(neap_mutator *mutator) {
   np_block *blocks = mutator->heap->space.blocks;
-  np_mutator_count_runs(mutator);
   while (mutator->open_runs != NP_LAST_OPEN_RUN) {
     neap_run *run = &mutator->head.runs[mutator->open_runs];
     if (run->block)
@@ -59,7 +60,6 @@ void np_mutator_close_runs(neap_mutator *mutator, np_block_list *young) {
     mutator->open_runs = run->next_open;
     *run = (neap_run){0};
   }
-  np_list_splice(blocks, young, &mutator->young);
 }
 
 void np_mutator_set_barrier(neap_mutator *mutator) {

@@ -1,5 +1,5 @@
 /* One thread's access to one heap. Unless a field says otherwise it belongs to that thread while it
- * runs, and to the conductor of a pause while it is parked or blocked. */
+ * is awake, and otherwise to whoever holds the world's lock or has it in custody: see roster.h. */
 #ifndef NP_HEAP_MUTATOR_H
 #define NP_HEAP_MUTATOR_H
 
@@ -7,11 +7,31 @@
 #include "runtime/heap/space.h"
 #include "runtime/os/stack.h"
 
+/* Only the steps between NP_RUNNING and NP_BLOCKED are taken without the world's lock. */
 typedef enum {
   NP_RUNNING,
-  NP_PARKED, /* at a safepoint, for a pause */
-  NP_BLOCKED /* in neap_blocking, or waiting inside the library */
+  NP_SUMMONED, /* running, and a pause is waiting for it */
+  NP_BLOCKED,  /* in neap_blocking or waiting inside the library, and nobody has noticed */
+  NP_RESTING,  /* blocked, and out of the pauses' sight */
+  NP_PARKED,   /* at a safepoint, for a pause */
+  NP_DETACHED  /* only its runs are left */
 } np_mutator_state;
+
+typedef struct np_roster_link {
+  struct np_roster_link *next, *previous;
+} np_roster_link;
+
+/* A mutator's place in the roster: see roster.h. Under the world's lock. */
+typedef struct {
+  np_roster_link link;
+  uint64_t ran_epoch;  /* when it last ran; 0 once the snapshot after that has been served */
+  uint64_t roll_calls; /* the last that it has answered */
+  size_t weight;       /* its part of the roster's, while it is not awake */
+  bool counted;        /* its runs have been, since it last ran */
+  bool in_custody;     /* another thread is doing its duties */
+  bool serves_itself;
+  neap_mutator *next_detached;
+} np_enrolment;
 
 /* A library call's arguments, across its safepoint. The callback for the heap limit can nest them.
  */
@@ -47,7 +67,7 @@ enum { NP_LOG_WORDS = 254 };
 
 struct neap_mutator {
   _Alignas(NP_CACHE_LINE) neap_mutator_head head;
-  /* The rest of the barrier's state, which like the head's changes only in a pause. */
+  /* The rest of the barrier's state, which like the head's changes only when it wakes. */
   uint8_t *has_dirty_cards; /* NULL unless the heap is generational */
   bool logs;                /* a scope is marking */
   bool observed;            /* stores are shown to the verifier or to TSan */
@@ -57,13 +77,14 @@ struct neap_mutator {
   pthread_t thread;
   int32_t thread_id;
 
-  /* Written under the world's lock. Only the thread itself writes the first two. */
-  np_mutator_state state;
+  _Atomic np_mutator_state state;
+
+  /* Written under the world's lock. Only the thread itself writes the first. */
   size_t run_count;
   bool holdout; /* a pause gave up on it, and it has not been to a safepoint since */
   np_watch watch;
-  uint64_t cpu_time_ns; /* at the reducer's last look */
-  neap_mutator *next;
+  uint64_t cpu_time_ns, cpu_look; /* at the reducer's last look that found it running, and which */
+  np_enrolment enrolment;
 
   /* Only the thread itself writes these two. */
   _Atomic np_restraint restraint;
@@ -79,6 +100,7 @@ struct neap_mutator {
   uint64_t uncounted_bytes; /* allocated, but not in the heap's counters yet */
   uint64_t unpaid_bytes;    /* counted, but not paid for: see collector/payment.h */
   np_instalments instalments;
+  uint64_t wakings_seen;  /* see processors.h */
   bool drains_finalizers; /* it has called neap_finalizer_next */
   np_handle_cache handle_cache;
 
@@ -90,6 +112,15 @@ struct neap_mutator {
 
   uint64_t log[NP_LOG_WORDS]; /* words overwritten during marking */
 };
+
+static inline bool np_is_running(const neap_mutator *mutator) {
+  return NP_GET(mutator->state) <= NP_SUMMONED;
+}
+
+static inline bool np_is_blocked(const neap_mutator *mutator) {
+  np_mutator_state state = NP_GET(mutator->state);
+  return state == NP_BLOCKED || state == NP_RESTING;
+}
 
 /* Does nothing with NULL. */
 void np_mutator_free(neap_mutator *mutator);
@@ -111,10 +142,11 @@ static inline void np_run_count(neap_mutator *mutator, const neap_run *run, np_b
 
 /* Moves uncounted_bytes to the heap's counters. */
 void np_mutator_count(neap_mutator *mutator);
-/* Brings the heap's counters fully up to date with this mutator. */
-void np_mutator_count_runs(neap_mutator *mutator);
-/* Gives up every run, and moves the young blocks to `young`. */
-void np_mutator_close_runs(neap_mutator *mutator, np_block_list *young);
+/* Brings the heap's counters fully up to date with this mutator. Returns the bytes that they
+ * lacked. */
+uint64_t np_mutator_count_runs(neap_mutator *mutator);
+/* Gives up every run, once they are counted. Its young blocks are then ready for a cycle. */
+void np_mutator_close_runs(neap_mutator *mutator);
 /* Points the store barrier at the heap's current cards and phase. */
 void np_mutator_set_barrier(neap_mutator *mutator);
 

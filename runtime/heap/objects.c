@@ -13,19 +13,28 @@ void np_stack_unlock(np_stack_object *stack) {
   atomic_store_explicit(&stack->locked, false, memory_order_release);
 }
 
-void np_stack_visit(const np_stack_object *stack, neap_visitor *visitor) {
+void np_stack_visit(const np_stack_object *stack, size_t first, size_t end, neap_visitor *visitor) {
   const neap_stack *values = &stack->values;
   if (values->base) {
     NP_REQUIRE(values->top >= values->base && values->top <= values->end,
                "the top of value stack %p is outside it", (const void *)stack);
-    neap_visit(visitor, values->base, (size_t)(values->top - values->base));
+    end = np_min(end, np_stack_words(stack));
+    if (first < end)
+      neap_visit(visitor, values->base + first, end - first);
   } else if (stack->native.pointer != stack->native.high) {
-    np_visit_native_stack(visitor, &stack->native);
+    np_visit_native_stack(visitor, &stack->native, first, end);
   }
 }
 
+size_t *np_stack_progress(np_stack_object *stack, np_scope scope, uint64_t epoch) {
+  if (stack->scanned_epoch[scope] != epoch) {
+    stack->scanned_epoch[scope] = epoch;
+    stack->scanned_words[scope] = 0;
+  }
+  return &stack->scanned_words[scope];
+}
+
 size_t np_stack_words(const np_stack_object *stack) {
-  return stack->values.base
-             ? (size_t)(stack->values.top - stack->values.base)
-             : ((uintptr_t)stack->native.high - (uintptr_t)stack->native.pointer) / 8;
+  return stack->values.base ? (size_t)(stack->values.top - stack->values.base)
+                            : np_native_stack_words(&stack->native);
 }

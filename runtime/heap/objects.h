@@ -12,8 +12,11 @@ struct neap_weak {
  * and needs no barrier. After that only the collector writes them, to clear them. */
 struct neap_ephemeron {
   uint64_t key, value;
-  neap_ephemeron *next_waiting;  /* in the same chain. Under the queue's lock for waiters */
-  _Atomic uint64_t waited_epoch; /* of the cycle that reached it while its key was white */
+  /* Two links of 40 bits, for the table of collector/ephemerons.h and under its lock. */
+  uint32_t low_links[2];
+  uint8_t high_links[2];
+  /* The np_waiting_tag of the cycle that reached it while its key was white, or 0. */
+  _Atomic uint32_t waiting_tag;
 };
 
 /* A coroutine's native stack or a value stack. Its words are written without barriers, but only
@@ -28,7 +31,10 @@ typedef struct np_stack_object {
 
   _Atomic bool locked; /* guards the rest and, while it is suspended, the words and their bounds */
   bool resumed;
-  uint64_t scanned_epoch[NP_SCOPES]; /* its words have been given to the cycle of that epoch */
+  /* That many of its words have been given to the cycle of that epoch; SIZE_MAX if it needs no
+   * more. */
+  uint64_t scanned_epoch[NP_SCOPES];
+  size_t scanned_words[NP_SCOPES];
 } np_stack_object;
 
 struct neap_coroutine {
@@ -37,9 +43,11 @@ struct neap_coroutine {
 
 void np_stack_lock(np_stack_object *stack);
 void np_stack_unlock(np_stack_object *stack);
-/* Visits the words in use, of a stack that is locked and suspended or whose thread is stopped. A
- * resumed coroutine has none: its thread's stack stands for it. */
-void np_stack_visit(const np_stack_object *stack, neap_visitor *visitor);
+/* Visits the words in use from the `first` up to `end` or the last, of a stack that no thread can
+ * be changing. A resumed coroutine has none: its thread's stack stands for it. */
+void np_stack_visit(const np_stack_object *stack, size_t first, size_t end, neap_visitor *visitor);
+/* With the lock held: how many words the cycle with that scope and epoch has been given. */
+size_t *np_stack_progress(np_stack_object *stack, np_scope scope, uint64_t epoch);
 size_t np_stack_words(const np_stack_object *stack);
 
 #endif

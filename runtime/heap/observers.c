@@ -94,8 +94,13 @@ void np_emit_span(neap_heap *heap, neap_event_kind kind, const char *detail, uin
                               .bytes = bytes});
 }
 
+void np_emit_ended_stall(neap_heap *heap, neap_event *stall) {
+  np_count_duration(&heap->counters.stalls, stall->end_ns - stall->start_ns);
+  np_emit(heap, stall);
+}
+
 void np_emit_stall(neap_heap *heap, neap_event_kind kind, const char *reason, uint64_t start_ns) {
-  neap_event event = {.kind = kind, .start_ns = start_ns, .end_ns = np_now(), .detail = reason};
-  np_count_duration(&heap->counters.stalls, event.end_ns - start_ns);
-  np_emit(heap, &event);
+  np_emit_ended_stall(
+      heap,
+      &(neap_event){.kind = kind, .start_ns = start_ns, .end_ns = np_now(), .detail = reason});
 }

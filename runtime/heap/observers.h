@@ -56,5 +56,7 @@ void np_emit_span(neap_heap *heap, neap_event_kind kind, const char *detail, uin
                   uint64_t bytes);
 /* Counts and reports the calling mutator's stall, which ends now. */
 void np_emit_stall(neap_heap *heap, neap_event_kind kind, const char *reason, uint64_t start_ns);
+/* The same for one that has ended. */
+void np_emit_ended_stall(neap_heap *heap, neap_event *stall);
 
 #endif

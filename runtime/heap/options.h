@@ -9,7 +9,7 @@ enum { NP_MAX_MARKERS = 64, NP_MAX_PATH = 1024 };
 /* Fixed once the heap is created. */
 typedef struct {
   bool concurrent, generational, continuous, verify, return_blocks, reducer, memory_saver;
-  bool rcu_fork_hooks;
+  bool rcu_fork_hooks, shared_stacks;
   uint64_t collect_every, retain_blocks;
   uint64_t heap_limit;       /* bytes; 0 to follow the container */
   uint64_t heap_growth;      /* percent of live data; 0 for the default */

@@ -16,7 +16,8 @@ typedef enum {
   NP_FAULT_NO_REMEMBERED_SLOT,
   NP_FAULT_UNLOGGED_LONG_COPY,
   NP_FAULT_RELEASE_WITH_DESTRUCTORS,
-  NP_FAULT_UNSETTLED_WEAK_SLOT
+  NP_FAULT_UNSETTLED_WEAK_SLOT,
+  NP_FAULT_RUN_BEFORE_ROOTS
 } np_planted_fault;
 
 /* Points in the protocols at which another thread's progress matters. */
@@ -25,6 +26,7 @@ typedef enum {
   NP_STEP_BLOCK,
   NP_STEP_UNBLOCK,
   NP_STEP_RESUMED,
+  NP_STEP_DUTY,
   NP_STEP_ACQUIRE_BLOCK,
   NP_STEP_LOG_FLUSH,
   NP_STEP_CONDEMN,

@@ -50,12 +50,12 @@ void neap_roots_remove(neap_mutator *mutator, void (*visit)(neap_visitor *, void
   free(found);
 }
 
-static void visit_mutator(const neap_mutator *mutator, neap_visitor *visitor) {
+void np_roots_visit_mutator(const neap_mutator *mutator, neap_visitor *visitor) {
   visitor->root_kind = NP_ROOT_NATIVE_STACK;
   if (!mutator->heap->precise_stacks) {
-    np_visit_native_stack(visitor, &mutator->stack);
+    np_visit_native_stack(visitor, &mutator->stack, 0, SIZE_MAX);
     if (mutator->coroutine)
-      np_visit_native_stack(visitor, &mutator->own_stack);
+      np_visit_native_stack(visitor, &mutator->own_stack, 0, SIZE_MAX);
   }
   np_visit_word(visitor, (uintptr_t)mutator->coroutine);
 
@@ -64,16 +64,43 @@ static void visit_mutator(const neap_mutator *mutator, neap_visitor *visitor) {
     neap_visit(visitor, held->words, sizeof held->words / sizeof *held->words);
   for (const np_stack_object *stack = mutator->value_stacks; stack; stack = stack->next_resumed) {
     np_visit_word(visitor, (uintptr_t)stack);
-    np_stack_visit(stack, visitor);
+    np_stack_visit(stack, 0, SIZE_MAX, visitor);
   }
 }
 
-void np_roots_visit(const np_stopped_world *stopped, neap_visitor *visitor) {
-  const neap_heap *heap = stopped->heap;
-  for (const neap_mutator *mutator = heap->world.mutators; mutator; mutator = mutator->next)
-    visit_mutator(mutator, visitor);
+void np_roots_visit_callbacks(const np_stopped_world *stopped, neap_visitor *visitor) {
+  uint64_t before = visitor->words;
   visitor->root_kind = NP_ROOT_CALLBACK;
-  for (const np_root_callback *callback = heap->roots.callbacks; callback;
+  for (const np_root_callback *callback = stopped->heap->roots.callbacks; callback;
        callback = callback->next)
     callback->visit(visitor, callback->data);
+  np_count_pause_work(stopped, visitor->words - before);
+}
+
+/* A stack that the heap does not know can seem any size. It is reported when it is visited. */
+static size_t weigh_words(size_t words) {
+  return 8 * np_min(words, NP_LIGHT_DUTIES);
+}
+
+size_t np_roots_weigh(const neap_mutator *mutator) {
+  size_t bytes = 0;
+  if (!mutator->heap->precise_stacks) {
+    bytes += weigh_words(np_native_stack_words(&mutator->stack));
+    bytes += mutator->coroutine ? weigh_words(np_native_stack_words(&mutator->own_stack)) : 0;
+    if (mutator->stack.unsafe_pointer)
+      bytes +=
+          weigh_words((size_t)(mutator->stack.unsafe_high - mutator->stack.unsafe_pointer) / 8);
+  }
+  for (const np_stack_object *stack = mutator->value_stacks; stack && bytes <= NP_LIGHT_DUTIES;
+       stack = stack->next_resumed)
+    bytes += sizeof *stack + weigh_words(np_stack_words(stack));
+  return bytes;
+}
+
+/* Reading all C stacks at one instant lets threads hand each other references through their locals.
+ * So that is done whenever it is quick. */
+bool np_roots_belong_in_pause(const np_stopped_world *stopped) {
+  const neap_heap *heap = stopped->heap;
+  return !heap->precise_stacks &&
+         (heap->options.shared_stacks || heap->world.roster.weight <= NP_LIGHT_DUTIES);
 }

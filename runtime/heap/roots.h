@@ -1,4 +1,4 @@
-/* The roots that have to be read with the world stopped. */
+/* The roots that are written without a barrier: each mutator's, and those that callbacks visit. */
 #ifndef NP_HEAP_ROOTS_H
 #define NP_HEAP_ROOTS_H
 
@@ -16,7 +16,14 @@ typedef struct {
 
 void np_roots_init(np_roots *roots);
 void np_roots_free(np_roots *roots);
-/* Everything but the handles. */
-void np_roots_visit(const np_stopped_world *stopped, neap_visitor *visitor);
+void np_roots_visit_callbacks(const np_stopped_world *stopped, neap_visitor *visitor);
+/* Its stacks, and what its library calls hold. The mutator is not running the program's code. */
+void np_roots_visit_mutator(const neap_mutator *mutator, neap_visitor *visitor);
+
+/* About how many bytes that reads, if they are few enough for a pause. Otherwise some larger
+ * number. */
+size_t np_roots_weigh(const neap_mutator *mutator);
+/* Whether the mutators' roots should be read in this pause, rather than after it. */
+bool np_roots_belong_in_pause(const np_stopped_world *stopped);
 
 #endif

@@ -1,27 +1,104 @@
-/* Which mutators a heap has.
+/* Which mutators a heap has, and what each owes to the last pause.
  *
- * One that detaches leaves its runs open, on the world's `detached` list, and the next to attach
- * carries on with them. Otherwise a thread that attaches for each callback would take a block for
- * every object. Those that have taken blocks since the last snapshot come first in that list. */
+ * A pause does nothing for any one mutator. It only declares a *duty*, such as handing over the
+ * roots, which is done after resume: by the mutator's own thread before it runs on, or by whoever
+ * posted the pause if that gets there first, and takes the mutator into *custody*. Until then the
+ * thread has not run, so its runs and roots are just as they were in the pause.
+ *
+ * There are two duties. A *snapshot's* falls on the mutators that have run since the one before,
+ * and is done before the next pause. A *roll call's* falls on all of them, and edens may come and
+ * go before the last has answered. The lists are kept so that declaring either is a splice.
+ *
+ * One that detaches stays enrolled with its runs open, and the next to attach carries on with them.
+ * Otherwise a thread that attaches for each callback would take a block for every object. */
 #ifndef NP_HEAP_ROSTER_H
 #define NP_HEAP_ROSTER_H
 
-#include "runtime/heap/world.h"
+#include "runtime/heap/mutator.h"
 
-/* Adds a mutator that has allocated nothing, as blocked. */
-void np_roster_join(neap_mutator *mutator);
-/* Removes a running mutator, whose runs are counted and whose log is flushed, and frees it. */
-void np_roster_leave(neap_mutator *mutator);
+extern np_role np_world_lock;
 
-/* In a pause, or with no mutator left. Closes every run, and moves the young blocks to `young`.
- * Returns how many mutators had any. */
-uint64_t np_roster_close_runs(neap_heap *heap, np_block_list *young);
-/* Outside a pause: frees what detached mutators have left, where that has no open run. */
-void np_roster_prune(neap_heap *heap);
+typedef struct np_stopped_world np_stopped_world;
 
-/* In a forked child, before the thaw. Removes every mutator but those of the calling thread, having
- * passed each to `give_up_work`. */
+/* A weight that takes a few microseconds: no more than a pause, nor worth reporting as a stall. */
+enum { NP_LIGHT_DUTIES = 64 * 1024 };
+
+typedef enum {
+  NP_AWAKE,  /* running, summoned, or blocked unnoticed. Empty in a pause */
+  NP_RECENT, /* has run since the last snapshot. Those with uncounted runs come first */
+  NP_IDLE,
+  NP_OWING_SNAPSHOT,
+  NP_OWING_ROLL_CALL, /* and nothing else */
+  NP_ROSTER_LISTS
+} np_roster_list;
+
+/* Several threads may be in `perform` at once, each for another mutator. */
+typedef struct {
+  void (*perform)(void *context, neap_mutator *mutator);
+  void *context;
+} np_duty;
+
+/* Under the world's lock. */
+typedef struct {
+  np_roster_link lists[NP_ROSTER_LISTS];
+  _Atomic size_t awake_count; /* also read without it */
+  _Atomic bool has_uncounted; /* likewise: a recent mutator has uncounted runs */
+  size_t weight;              /* about how many bytes the duties of all that are not awake read */
+  neap_mutator *detached;     /* a stack of those that are recent */
+  np_duty snapshot, roll_call;
+  uint64_t roll_calls;
+  size_t self_serving; /* mutators that have claimed their duties and not finished them */
+  _Atomic uint64_t services;
+  np_condition served;
+} np_roster;
+
+void np_roster_init(np_roster *roster);
+
+/* The one after `mutator` in the list, or its first for NULL. NULL at the end. */
+neap_mutator *np_roster_next(const np_roster *roster, np_roster_list list,
+                             const neap_mutator *mutator);
+#define NP_EACH_IN(roster, list, each)                                                             \
+  for (neap_mutator *each = NULL; ((each) = np_roster_next(roster, list, each));)
+
+/* Any one that is attached, or NULL. */
+const neap_mutator *np_roster_any_attached(const np_roster *roster) NP_HOLDS(np_world_lock);
+
+/* ---- For runtime/heap/world.c ---- */
+
+/* Enrols a mutator that has allocated nothing, as resting. Returns another to free, or NULL. */
+neap_mutator *np_roster_join(neap_mutator *mutator) NP_HOLDS(np_world_lock);
+/* For an awake mutator that has just got a state beyond NP_BLOCKED. One that is detached and has
+ * nothing to leave is freed. */
+void np_roster_stand_down(neap_mutator *mutator) NP_HOLDS(np_world_lock);
+/* Keeps the mutator's duties for its own thread, if it has any. It is not in custody. */
+void np_roster_claim(neap_mutator *mutator) NP_HOLDS(np_world_lock);
+/* Claims too. If the mutator then `serves_itself`, that must come next. */
+void np_roster_wake(neap_mutator *mutator) NP_HOLDS(np_world_lock);
+/* Lets go of the lock meanwhile. */
+void np_roster_serve_self(neap_mutator *mutator) NP_HOLDS(np_world_lock);
+/* Lets go of the lock until some mutator's duties are done, or for less. */
+void np_roster_await_service(neap_heap *heap) NP_HOLDS(np_world_lock);
+/* Brings the heap's counters up to date with all that are not awake, and owe no snapshot. */
+void np_roster_count(np_roster *roster) NP_HOLDS(np_world_lock);
+
+/* ---- For whoever has the turn. The first three are for a pause that reads the roots ---- */
+
+/* Just after the epoch has moved on. */
+void np_roster_declare_snapshot(const np_stopped_world *stopped, np_duty duty);
+/* After that, if the pause does both. The last roll call has been answered. */
+void np_roster_declare_roll_call(const np_stopped_world *stopped, np_duty duty);
+/* Does the declared duties at once: the snapshot's even for those that have not run, if
+ * `has_snapshot`. */
+void np_roster_serve_all(const np_stopped_world *stopped, bool has_snapshot);
+/* Outside a pause: does the duties of one mutator in an owing list. If there is none, waits for
+ * those that serve themselves and returns false. */
+bool np_roster_serve_next(neap_heap *heap, np_roster_list owing);
+
+/* In a forked child, before the thaw. Detaches every mutator but those of the calling thread,
+ * having passed each to `give_up_work`. */
 void np_roster_drop_others(neap_heap *heap, void (*give_up_work)(neap_mutator *))
     NP_HOLDS(np_world_lock);
+/* With no thread attached and no duty left: frees the detached, and returns their young blocks. */
+np_block_list np_roster_dissolve(neap_heap *heap);
 
 #endif

@@ -54,6 +54,7 @@ static void lay_out(np_space *space, uintptr_t start) {
   space->allocated = np_space_add_table(space, 8 * BITMAP_BYTES);
   space->doomed = np_space_add_table(space, 8 * BITMAP_BYTES);
   space->free_cells = np_space_add_table(space, 8 * BITMAP_BYTES);
+  space->revivable = np_space_add_table(space, 8 * BITMAP_BYTES);
   for (size_t i = 0; i < 2; i++) {
     space->white[i] = np_space_add_table(space, 8 * BITMAP_BYTES);
     space->cards[i] = np_space_add_table(space, 8 * NP_CARDS_PER_BLOCK);
@@ -125,6 +126,7 @@ void np_space_release_tables(const np_space *space, np_block_index first, size_t
   (void)np_release_pages(space->allocated + np_bitmap_of(first), count * BITMAP_BYTES);
   (void)np_release_pages(space->doomed + np_bitmap_of(first), count * BITMAP_BYTES);
   (void)np_release_pages(space->free_cells + np_bitmap_of(first), count * BITMAP_BYTES);
+  (void)np_release_pages((void *)(space->revivable + np_bitmap_of(first)), count * BITMAP_BYTES);
   for (size_t i = 0; i < 2; i++) {
     (void)np_release_pages((void *)(space->white[i] + np_bitmap_of(first)), count * BITMAP_BYTES);
     (void)np_release_pages(space->cards[i] + (size_t)first * NP_CARDS_PER_BLOCK,

@@ -48,7 +48,7 @@ typedef struct {
   size_t bits_per_block;
 } np_table;
 
-enum { NP_MOST_TABLES = 28 };
+enum { NP_MOST_TABLES = 30 };
 
 typedef struct {
   char *base;
@@ -63,6 +63,7 @@ typedef struct {
   uint64_t *doomed;    /* dead, with the destructor still to run. Under the directory's lock */
   /* Condemned and not marked yet, so one bit both validates a word and tests its mark. */
   _Atomic uint64_t *white[NP_SCOPES];
+  _Atomic uint64_t *revivable; /* see collector/forecast.h. Zeros between cycles */
   /* The cells that were free when a mutator took the block. Its holder's, and written only if the
    * block is `partly_used`; otherwise stale. */
   uint64_t *free_cells;

@@ -16,8 +16,15 @@ struct neap_visitor {
   const np_decoder *decoder;
   /* Gets each word that points into the reservation, whether or not there is an object. */
   void (*found)(neap_visitor *visitor, size_t offset);
-  np_root_kind root_kind; /* np_roots_visit keeps it current */
+  /* Optional. Gets such words of a stack or an array in place of `found`, some at a time. */
+  void (*found_several)(neap_visitor *visitor, const size_t *offsets, size_t count);
+  np_root_kind root_kind; /* roots.h keeps it current */
+  uint64_t words;         /* of stacks and arrays, that it has been shown */
 };
+
+/* One whose `found` passes each offset on to `found_several`. */
+neap_visitor np_batch_visitor(const np_decoder *decoder,
+                              void (*found_several)(neap_visitor *, const size_t *, size_t));
 
 static inline void np_visit_word(neap_visitor *visitor, uint64_t word) {
   size_t offset;
@@ -25,6 +32,8 @@ static inline void np_visit_word(neap_visitor *visitor, uint64_t word) {
     visitor->found(visitor, offset);
 }
 
-void np_visit_native_stack(neap_visitor *visitor, const np_native_stack *stack);
+/* Shows it the words in use, from the `first` up to `end` or the last. */
+void np_visit_native_stack(neap_visitor *visitor, const np_native_stack *stack, size_t first,
+                           size_t end);
 
 #endif

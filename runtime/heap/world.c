@@ -5,6 +5,7 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
+#include "runtime/os/sanitizer.h"
 
 #define FIRST_PATIENCE (10 * NP_MILLISECOND)
 #define MOST_PATIENCE (2 * NP_SECOND)
@@ -16,10 +17,7 @@ void np_world_init(np_world *world) {
   np_mutex_init(&world->lock);
   np_condition_init(&world->resumed);
   np_condition_init(&world->conducted);
-}
-
-uint64_t np_world_spin_ns(const neap_heap *heap) {
-  return NP_GET(heap->allowance.processors) > 1 ? 20 * NP_MICROSECOND : 0;
+  np_roster_init(&world->roster);
 }
 
 static void disarm(neap_mutator *mutator) {
@@ -27,17 +25,16 @@ static void disarm(neap_mutator *mutator) {
 }
 
 static void arm_all(const np_world *world) NP_HOLDS(np_world_lock) {
-  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
-    if (mutator->state == NP_RUNNING)
-      np_world_arm(mutator);
+  NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
+    np_world_arm(mutator);
 }
 
-static bool is_restrained_beyond(const np_world *world, np_restraint most) {
+static bool is_restrained_beyond(const np_world *world, np_restraint most) NP_HOLDS(np_world_lock) {
   /* Sequentially consistent with np_world_try_defer: it sees `wanted`, or this sees it defer. */
-  for (const neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
+  NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
     if (atomic_load(&mutator->restraint) > most)
       return true;
-  return false;
+  return most < NP_IN_LONG_CALL && world->parked_in_calls > 0;
 }
 
 /* A mutator that is able to stop says so. Returns whether threads should now stop, and if so, calls
@@ -63,7 +60,8 @@ static bool show_up(np_world *world, neap_mutator *mutator, np_restraint waits_f
 
 /* A thread that stopped inside a long call for the last pause may not have woken yet. */
 static bool all_have_stopped(const np_world *world) NP_HOLDS(np_world_lock) {
-  return world->running == 0 && (world->pause.ignores_roots || world->parked_in_calls == 0);
+  return NP_GET(world->roster.awake_count) == 0 &&
+         (world->pause.ignores_roots || world->parked_in_calls == 0);
 }
 
 static void begin_attempt(np_world *world) NP_HOLDS(np_world_lock) {
@@ -90,8 +88,10 @@ static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_n
   NP_ADD(world->pauses_ended, conducted);
   np_unlock_world(world);
   np_wake_all(&world->resumed);
-  if (conducted)
+  if (conducted) {
     np_wake_all(&world->conducted);
+    np_note_waking(heap);
+  }
 
   events[count] = events[count + 1] = pause;
   events[count].kind = NEAP_EVENT_SAFEPOINT;
@@ -100,8 +100,8 @@ static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_n
     np_emit(heap, &events[i]);
 }
 
-/* With no mutator running. */
-static void conduct(neap_heap *heap) NP_UNLOCKS(np_world_lock) {
+/* With no mutator awake. `parked` is the conductor's own, if it will run on, or else NULL. */
+static void conduct(neap_heap *heap, neap_mutator *parked) NP_UNLOCKS(np_world_lock) {
   np_world *world = &heap->world;
   np_pause pause = world->pause;
   begin_attempt(world);
@@ -115,7 +115,11 @@ static void conduct(neap_heap *heap) NP_UNLOCKS(np_world_lock) {
   int cancellation = np_cancellation_off();
   NP_SET(world->conductor, pthread_self());
   np_events_delay(&heap->observers);
+  world->pause_work = 0;
   pause.action(&(np_stopped_world){heap}, pause.context);
+  NP_SET(world->most_pause_work, np_max(NP_GET(world->most_pause_work), world->pause_work));
+  if (parked) /* or it could have to wait for a collector that has lost its processor */
+    np_roster_claim(parked);
   NP_SET(world->conductor, 0);
   NP_SET(world->wanted, false);
   end_attempt(heap, pause.purpose, stopped_ns);
@@ -134,8 +138,8 @@ void np_world_thaw(neap_heap *heap) {
 
 static void give_up(neap_heap *heap) NP_UNLOCKS(np_world_lock) {
   np_world *world = &heap->world;
-  for (neap_mutator *mutator = world->mutators; mutator; mutator = mutator->next)
-    if (mutator->state == NP_RUNNING && !mutator->holdout) {
+  NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
+    if (!mutator->holdout) {
       mutator->holdout = true;
       world->holdouts++;
       np_world_arm(mutator);
@@ -149,7 +153,7 @@ static void sit_out(neap_heap *heap, bool in_call) NP_HOLDS(np_world_lock) {
   np_world *world = &heap->world;
   uint64_t seen = NP_GET(world->attempts_ended);
   np_unlock_world(world);
-  np_spin_while(&world->attempts_ended, seen, np_world_spin_ns(heap));
+  np_linger(heap, &world->attempts_ended, seen);
   np_lock_world(world);
   while (world->stopping && (!in_call || world->pause.ignores_roots)) {
     uint64_t deadline = world->frozen ? NP_NEVER : world->stop_request_ns + world->patience_ns;
@@ -162,16 +166,68 @@ static void sit_out(neap_heap *heap, bool in_call) NP_HOLDS(np_world_lock) {
   }
 }
 
-static void start_running(np_world *world, neap_mutator *mutator) NP_HOLDS(np_world_lock) {
-  mutator->state = NP_RUNNING;
-  world->running++;
-  world->stirred = true;
-  NP_SET(world->has_spare_processor,
-         world->running + world->parked < NP_GET(mutator->heap->allowance.processors));
-  if (NP_GET(world->wanted))
+static void count_mutators(neap_heap *heap) NP_HOLDS(np_world_lock) {
+  NP_SET(heap->processors.mutators, NP_GET(heap->world.roster.awake_count) + heap->world.parked);
+}
+
+/* Returns whether it had to wait. */
+static bool await_leave_to_run(neap_mutator *mutator, bool in_call) NP_HOLDS(np_world_lock) {
+  neap_heap *heap = mutator->heap;
+  bool waits = heap->world.stopping || mutator->enrolment.in_custody;
+  if (heap->world.stopping)
+    sit_out(heap, in_call);
+  while (mutator->enrolment.in_custody) {
+    np_roster_await_service(heap);
+    if (heap->world.stopping)
+      sit_out(heap, in_call);
+  }
+  return waits;
+}
+
+/* Its duties may take long, so to other threads they are a deferral. */
+static void serve_self(neap_mutator *mutator) NP_UNLOCKS(np_world_lock) {
+  uint64_t start_ns = mutator->enrolment.weight > NP_LIGHT_DUTIES ? np_now() : 0;
+  NP_SET(mutator->restraint, NP_DEFERRING);
+  NP_SET(mutator->delayed_by_call, true);
+  np_roster_serve_self(mutator);
+  NP_SET(mutator->delayed_by_call, false);
+  np_world_defer_end(mutator);
+  np_unlock_world(&mutator->heap->world);
+  if (start_ns)
+    np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "roots", start_ns);
+}
+
+/* Reports the wait that began at `stalled_ns`, unless that is 0. */
+static void start_running(neap_mutator *mutator, uint64_t stalled_ns) NP_UNLOCKS(np_world_lock) {
+  neap_heap *heap = mutator->heap;
+  np_world *world = &heap->world;
+  neap_event stall = {.kind = NEAP_EVENT_STALL, .start_ns = stalled_ns, .detail = "pause"};
+  stall.end_ns = stalled_ns ? np_now() : 0;
+  np_roster_wake(mutator);
+  np_mutator_set_barrier(mutator);
+  count_mutators(heap);
+  bool wanted = NP_GET(world->wanted);
+  NP_SET(mutator->state, wanted ? NP_SUMMONED : NP_RUNNING);
+  if (wanted)
     np_world_arm(mutator);
   else
     disarm(mutator);
+  world->stirred = true;
+  void (*on_stir)(neap_heap *) = world->on_stir;
+  world->on_stir = NULL;
+  if (mutator->enrolment.serves_itself)
+    serve_self(mutator);
+  else
+    np_unlock_world(world);
+  if (on_stir)
+    on_stir(heap);
+  if (stalled_ns)
+    np_emit_ended_stall(heap, &stall);
+}
+
+static void flush_log(neap_mutator *mutator) {
+  if (mutator->log_count > 0)
+    mutator->heap->world.flush_log(mutator);
 }
 
 static void require_captured(const neap_mutator *mutator) {
@@ -185,6 +241,7 @@ static void park(neap_mutator *mutator, np_restraint waits_for) {
   np_world *world = &heap->world;
   bool in_call = NP_GET(mutator->restraint) == NP_IN_LONG_CALL;
   np_step(NP_STEP_POLL);
+  flush_log(mutator);
   np_lock_world(world);
   if (mutator->defer_depth > 0 || (in_call && !world->pause.ignores_roots) ||
       !show_up(world, mutator, waits_for)) {
@@ -194,21 +251,18 @@ static void park(neap_mutator *mutator, np_restraint waits_for) {
   }
   uint64_t start_ns = np_now();
   begin_attempt(world);
-  mutator->state = NP_PARKED;
-  world->running--;
+  NP_SET(mutator->state, NP_PARKED);
+  np_roster_stand_down(mutator);
   world->parked++;
   world->parked_in_calls += in_call;
   if (all_have_stopped(world)) {
-    conduct(heap);
+    conduct(heap, mutator);
     np_lock_world(world);
   }
-  if (world->stopping)
-    sit_out(heap, in_call);
+  await_leave_to_run(mutator, in_call);
   world->parked_in_calls -= in_call;
   world->parked--;
-  start_running(world, mutator);
-  np_unlock_world(world);
-  np_emit_stall(heap, NEAP_EVENT_STALL, "pause", start_ns);
+  start_running(mutator, start_ns);
 }
 
 void np_world_poll(neap_mutator *mutator) {
@@ -216,42 +270,57 @@ void np_world_poll(neap_mutator *mutator) {
   park(mutator, NP_UNRESTRAINED);
 }
 
-void np_world_stop_running(neap_mutator *mutator) {
-  np_world *world = &mutator->heap->world;
+static void stop_running(neap_mutator *mutator, np_mutator_state state) {
+  neap_heap *heap = mutator->heap;
+  np_world *world = &heap->world;
+  np_lock_world(world);
   show_up(world, mutator, NP_UNRESTRAINED);
-  mutator->state = NP_BLOCKED;
-  np_world_arm(mutator); /* sends any use of it to a slow path, where it is caught */
-  world->running--;
+  NP_SET(mutator->state, state);
+  np_roster_stand_down(mutator);
   if (NP_GET(world->wanted) && all_have_stopped(world))
-    conduct(mutator->heap);
+    conduct(heap, NULL);
   else
     np_unlock_world(world);
 }
 
+/* Whoever changes the state next sees all that this thread has done. */
+static bool change_state(neap_mutator *mutator, np_mutator_state from, np_mutator_state to) {
+  return atomic_compare_exchange_strong(&mutator->state, &from, to);
+}
+
 void np_world_block(neap_mutator *mutator) {
   np_step(NP_STEP_BLOCK);
-  np_lock_world(&mutator->heap->world);
-  np_world_stop_running(mutator);
+  flush_log(mutator);
+  np_world_arm(mutator); /* sends any use of it to a slow path, where it is caught */
+  if (mutator->observed)
+    np_tsan_release(&mutator->enrolment);
+  if (!change_state(mutator, NP_RUNNING, NP_BLOCKED))
+    stop_running(mutator, NP_RESTING);
 }
 
 void np_world_unblock(neap_mutator *mutator) {
-  neap_heap *heap = mutator->heap;
-  np_world *world = &heap->world;
+  np_world *world = &mutator->heap->world;
   np_step(NP_STEP_UNBLOCK);
-  uint64_t stalled_ns = NP_GET(world->conductor) ? np_now() : 0;
+  disarm(mutator); /* first, or it could undo a summons */
+  if (change_state(mutator, NP_BLOCKED, NP_RUNNING))
+    return;
+  uint64_t start_ns = np_now();
+  bool meets_pause = NP_GET(world->conductor);
   np_lock_world(world);
-  if (world->stopping) {
-    stalled_ns = stalled_ns ? stalled_ns : np_now();
-    sit_out(heap, false);
-  }
-  start_running(world, mutator);
-  void (*on_stir)(neap_heap *) = world->on_stir;
-  world->on_stir = NULL;
-  np_unlock_world(world);
-  if (on_stir)
-    on_stir(heap);
-  if (stalled_ns)
-    np_emit_stall(heap, NEAP_EVENT_STALL, "pause", stalled_ns);
+  bool waited = await_leave_to_run(mutator, false);
+  start_running(mutator, waited || meets_pause ? start_ns : 0);
+}
+
+void np_world_join(neap_mutator *mutator) {
+  np_lock_world(&mutator->heap->world);
+  neap_mutator *unwanted = np_roster_join(mutator);
+  np_unlock_world(&mutator->heap->world);
+  np_mutator_free(unwanted);
+  np_world_unblock(mutator);
+}
+
+void np_world_leave(neap_mutator *mutator) {
+  stop_running(mutator, NP_DETACHED);
 }
 
 void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg) {
@@ -287,23 +356,45 @@ void np_world_defer_end(neap_mutator *mutator) {
 
 /* Unlike a deferral it cannot let a pause go first, so it sends away those who wait for that. It
  * does so only in the first attempt, or threads that make call after call would end every one. */
-static void begin_long_call(neap_mutator *mutator) {
+static void begin_long_call(neap_mutator *mutator, np_restraint restraint) {
   np_world *world = &mutator->heap->world;
   np_lock_world(world);
-  NP_SET(mutator->restraint, NP_IN_LONG_CALL);
-  if (world->stopping && !world->pause.ignores_roots && world->patience_ns == FIRST_PATIENCE)
+  NP_SET(mutator->restraint, restraint);
+  if (world->stopping && (!world->pause.ignores_roots || restraint == NP_DEFERRING) &&
+      world->patience_ns == FIRST_PATIENCE)
     give_up(mutator->heap);
   else
     np_unlock_world(world);
 }
 
+static bool is_long_call(const neap_mutator *mutator, size_t bytes) {
+  return bytes >= SHORTEST_LONG_CALL && mutator->defer_depth == 0 && np_is_running(mutator);
+}
+
+static void end_long_call(neap_mutator *mutator) {
+  NP_SET(mutator->delayed_by_call, NP_GET(mutator->heap->world.wanted));
+  np_world_defer_end(mutator);
+}
+
+void np_world_unbroken_call(neap_mutator *mutator, size_t bytes, void (*work)(void *context),
+                            void *context) {
+  if (!is_long_call(mutator, bytes)) {
+    work(context);
+    return;
+  }
+  begin_long_call(mutator, NP_DEFERRING);
+  NP_SET(mutator->delayed_by_call, true);
+  work(context);
+  end_long_call(mutator);
+}
+
 void np_world_long_call(neap_mutator *mutator, size_t bytes,
                         void (*work)(void *context, size_t from, size_t end), void *context) {
-  if (bytes < SHORTEST_LONG_CALL || mutator->defer_depth > 0 || mutator->state != NP_RUNNING) {
+  if (!is_long_call(mutator, bytes)) {
     work(context, 0, bytes);
     return;
   }
-  begin_long_call(mutator);
+  begin_long_call(mutator, NP_IN_LONG_CALL);
   bool was_polled = false;
   for (size_t from = 0; from < bytes; from += PIECE) {
     work(context, from, np_min(from + PIECE, bytes));
@@ -312,8 +403,7 @@ void np_world_long_call(neap_mutator *mutator, size_t bytes,
       park(mutator, NP_IN_LONG_CALL);
     }
   }
-  NP_SET(mutator->delayed_by_call, NP_GET(mutator->heap->world.wanted));
-  np_world_defer_end(mutator);
+  end_long_call(mutator);
   if (was_polled) /* perhaps for a payment, which only a real safepoint makes */
     np_world_arm(mutator);
 }
@@ -327,6 +417,34 @@ void np_world_set_runs(neap_mutator *mutator, neap_run *runs, size_t count) {
   np_unlock_world(&mutator->heap->world);
 }
 
+static bool put_to_rest(neap_mutator *mutator) NP_HOLDS(np_world_lock) {
+  if (NP_GET(mutator->state) != NP_BLOCKED || !change_state(mutator, NP_BLOCKED, NP_RESTING))
+    return false;
+  np_tsan_acquire(&mutator->enrolment); /* an embedder's TSan does not see the atomics */
+  np_roster_stand_down(mutator);
+  return true;
+}
+
+/* With `summons`, no mutator is left running or blocked, however often it changes between the two.
+ */
+static void rest_the_blocked(neap_heap *heap, bool summons) NP_HOLDS(np_world_lock) {
+  const np_roster *roster = &heap->world.roster;
+  for (neap_mutator *next = np_roster_next(roster, NP_AWAKE, NULL), *mutator; (mutator = next);) {
+    next = np_roster_next(roster, NP_AWAKE, mutator);
+    while (!put_to_rest(mutator) && summons && !change_state(mutator, NP_RUNNING, NP_SUMMONED))
+      continue;
+  }
+  count_mutators(heap);
+}
+
+void np_world_count_blocked(neap_heap *heap) {
+  np_world *world = &heap->world;
+  np_lock_world(world);
+  rest_the_blocked(heap, false);
+  np_roster_count(&world->roster);
+  np_unlock_world(world);
+}
+
 /* Returns how many pauses had ended before this one. */
 static uint64_t post(neap_heap *heap, const np_pause *pause) {
   np_world *world = &heap->world;
@@ -337,10 +455,12 @@ static uint64_t post(neap_heap *heap, const np_pause *pause) {
   world->posted_ns = np_now();
   world->patience_ns = FIRST_PATIENCE;
   np_holdouts_expect(world);
+  rest_the_blocked(heap, false); /* however many they are, nobody is waiting for that yet */
   atomic_store(&world->wanted, true);
+  rest_the_blocked(heap, true);
   /* A thread still parked from the last pause gets to run first, or a busy collector starves it. */
-  if (world->running == 0 && world->parked == 0) {
-    conduct(heap);
+  if (NP_GET(world->roster.awake_count) == 0 && world->parked == 0) {
+    conduct(heap, NULL);
   } else {
     arm_all(world);
     np_unlock_world(world);
@@ -355,7 +475,7 @@ void np_world_post(neap_heap *heap, const np_pause *pause) {
 uint64_t np_world_pause(neap_heap *heap, const np_pause *pause) {
   np_world *world = &heap->world;
   uint64_t ended = post(heap, pause);
-  np_spin_while(&world->pauses_ended, ended, np_world_spin_ns(heap));
+  np_linger(heap, &world->pauses_ended, ended);
   np_lock_world(world);
   while (NP_GET(world->pauses_ended) == ended && !world->frozen)
     if (!np_wait(&world->conducted, &world->lock, np_now() + NP_SECOND)) {

@@ -1,6 +1,11 @@
 /* Stopping the world.
  *
- * The collector posts a pause and arms every mutator's poll. Nobody has stopped yet: the first
+ * A thread blocks and comes back with one atomic change of its own state. To post a pause the
+ * collector changes the state of each mutator that is awake: it puts a blocked one to rest, and
+ * summons a running one. Either way the thread's next change fails, and it takes the lock instead.
+ * One that is at rest costs no pause anything until it has come back.
+ *
+ * Summoning arms a mutator's poll. Nobody has stopped yet: the first
  * mutator to notice parks, which is the stop request, and the last to stop conducts the pause on
  * its own thread. With one mutator a pause therefore costs no wake-up at all.
  *
@@ -18,9 +23,7 @@
 #ifndef NP_HEAP_WORLD_H
 #define NP_HEAP_WORLD_H
 
-#include "runtime/heap/mutator.h"
-
-extern np_role np_world_lock;
+#include "runtime/heap/roster.h"
 
 /* Proof that the world is stopped: only a pause's action is given one. */
 typedef struct np_stopped_world {
@@ -39,8 +42,9 @@ typedef struct {
 typedef struct {
   np_mutex lock; /* guards everything here; the atomics are also read without it */
   np_condition resumed, conducted;
-  neap_mutator *mutators, *detached; /* see roster.h */
-  size_t running NP_GUARDED_BY(np_world_lock);
+  np_roster roster;
+  /* Constant. For a running mutator with words in its log: no pause looks there. */
+  void (*flush_log)(neap_mutator *mutator);
   size_t parked NP_GUARDED_BY(np_world_lock);
   size_t holdouts NP_GUARDED_BY(np_world_lock);
   /* Of `parked`: those in a long call, where their roots are not known. */
@@ -60,9 +64,10 @@ typedef struct {
   uint64_t deadlock_check_ns;
 
   uint64_t posted_ns, stop_request_ns, patience_ns, last_pause_ns;
+  uint64_t pause_work;              /* words and entries that the pause under way has touched */
+  _Atomic uint64_t most_pause_work; /* of any one pause */
   _Atomic uint64_t attempts_ended, pauses_ended;
-  _Atomic pthread_t conductor;      /* 0 outside a pause */
-  _Atomic bool has_spare_processor; /* a hint: the mutators leave one to the collector */
+  _Atomic pthread_t conductor; /* 0 outside a pause */
 
   /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
   bool stirred; /* a mutator has run since the heap was last known to hold no garbage */
@@ -77,8 +82,6 @@ static inline void np_unlock_world(np_world *world) NP_UNLOCKS(np_world_lock) NP
 }
 
 void np_world_init(np_world *world);
-/* How long to spin for another thread before sleeping: not at all with one processor. */
-uint64_t np_world_spin_ns(const neap_heap *heap);
 
 /* ---- For whoever runs the cycle: one pause at a time ---- */
 
@@ -89,11 +92,24 @@ uint64_t np_world_pause(neap_heap *heap, const np_pause *pause);
 /* After a pause with no action: resumes. */
 void np_world_thaw(neap_heap *heap) NP_UNLOCKS(np_world_lock);
 
+/* A pause's action counts all that it does in a loop, which lets tests hold it to a bound. */
+#define np_count_pause_work(stopped, count) ((stopped)->heap->world.pause_work += (count))
+
 static inline bool np_world_is_conductor(const np_world *world) {
   return pthread_equal(NP_GET(world->conductor), pthread_self());
 }
 
+/* Any thread, holding no lock from the world's on. Brings the heap's counters up to date with the
+ * mutators that are blocked. */
+void np_world_count_blocked(neap_heap *heap);
+
 /* ---- For a mutator's own thread ---- */
+
+/* Enrols a new mutator, which then runs. */
+void np_world_join(neap_mutator *mutator);
+/* For a running mutator whose runs are counted and whose log is flushed. It may be freed at once.
+ */
+void np_world_leave(neap_mutator *mutator);
 
 /* The safepoint itself, for a running mutator. Like each call below that can stop the thread, it
  * must come inside a public function that has called np_begin_call. */
@@ -104,7 +120,6 @@ static inline void np_safepoint(neap_mutator *mutator) {
 }
 
 void np_world_block(neap_mutator *mutator);
-void np_world_stop_running(neap_mutator *mutator) NP_UNLOCKS(np_world_lock);
 void np_world_unblock(neap_mutator *mutator);
 /* Runs `call` blocked. */
 void *np_world_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg);
@@ -118,6 +133,10 @@ void np_world_defer_end(neap_mutator *mutator);
  * safepoint, though marking may end between two of them. */
 void np_world_long_call(neap_mutator *mutator, size_t bytes,
                         void (*work)(void *context, size_t from, size_t end), void *context);
+
+/* The same in one piece, for work that no pause may interrupt. Others run on meanwhile. */
+void np_world_unbroken_call(neap_mutator *mutator, size_t bytes, void (*work)(void *context),
+                            void *context);
 
 /* Sends the mutator's next poll to the slow path. */
 static inline void np_world_arm(neap_mutator *mutator) {

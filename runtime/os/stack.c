@@ -6,8 +6,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { BATCH_WORDS = 64 };
-
 int np_native_stack_find(np_native_stack *stack) {
   /* For the main thread glibc parses /proc/self/maps, which is too slow for every attach. */
   static _Thread_local np_native_stack found;
@@ -55,8 +53,8 @@ typedef struct {
 
 static size_t visit_batch(const scan *job, uint64_t *batch, const char *from, const char *high) {
   size_t count = (size_t)(high - from) / sizeof *batch;
-  if (count > BATCH_WORDS)
-    count = BATCH_WORDS;
+  if (count > NP_STACK_BATCH)
+    count = NP_STACK_BATCH;
   copy_words(batch, (const void *)from, count);
   np_valgrind_define(batch, count * sizeof *batch);
   job->visit(job->context, batch, count);
@@ -64,25 +62,27 @@ static size_t visit_batch(const scan *job, uint64_t *batch, const char *from, co
 }
 
 static void scan_range(const scan *job, const char *low, const char *high) {
-  uint64_t batch[BATCH_WORDS];
+  uint64_t batch[NP_STACK_BATCH];
   for (const char *at = low; high - at >= 8;)
     at += 8 * visit_batch(job, batch, at, high);
 }
 
-void np_native_stack_scan(const np_native_stack *stack,
+void np_native_stack_scan(const np_native_stack *stack, size_t first, size_t end,
                           void (*visit)(void *context, const uint64_t *words, size_t count),
                           void *context) {
   const scan job = {visit, context};
-  uint64_t batch[BATCH_WORDS];
-  for (const char *at = stack->pointer; stack->high - at >= 8;) {
-    size_t count = visit_batch(&job, batch, at, stack->high);
-    at += 8 * count;
+  uint64_t batch[NP_STACK_BATCH];
+  bool to_the_last = end >= np_native_stack_words(stack);
+  end = to_the_last ? np_native_stack_words(stack) : end;
+  while (first < end) {
+    size_t count = visit_batch(&job, batch, stack->pointer + 8 * first, stack->pointer + 8 * end);
+    first += count;
     void *low;
     void *high;
     for (size_t i = 0; stack->fake_frames && i < count; i++)
       if (np_asan_fake_frame(stack->fake_frames, (void *)(uintptr_t)batch[i], &low, &high))
         scan_range(&job, low, high);
   }
-  if (stack->unsafe_pointer)
+  if (stack->unsafe_pointer && to_the_last)
     scan_range(&job, stack->unsafe_pointer, stack->unsafe_high);
 }

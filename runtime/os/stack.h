@@ -24,8 +24,15 @@ void np_native_stack_set_call(np_native_stack *stack, const np_call *call);
 /* False if the part in use is on some other stack. */
 bool np_native_stack_is_whole(const np_native_stack *stack);
 
-/* Hands over copies of the words in use, some at a time. The owner may be running further down. */
-void np_native_stack_scan(const np_native_stack *stack,
+static inline size_t np_native_stack_words(const np_native_stack *stack) {
+  return ((uintptr_t)stack->high - (uintptr_t)stack->pointer) / 8;
+}
+
+enum { NP_STACK_BATCH = 64 };
+
+/* Hands over copies of the words in use from the `first` up to `end` or the last, a batch at a
+ * time. The owner may be running further down. */
+void np_native_stack_scan(const np_native_stack *stack, size_t first, size_t end,
                           void (*visit)(void *context, const uint64_t *words, size_t count),
                           void *context);
 

@@ -10,6 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SLICE (150 * NP_MICROSECOND)
+
+/* 0 unless the thread takes turns. */
+static _Thread_local uint64_t slice_end_ns;
+
 void np_mutex_init(np_mutex *mutex) {
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
@@ -32,6 +37,8 @@ bool np_wait(np_condition *condition, np_mutex *mutex, uint64_t deadline) {
   int result = deadline == NP_NEVER ? pthread_cond_wait(condition, &mutex->native)
                                     : pthread_cond_timedwait(condition, &mutex->native, &until);
   np_cancellation_restore(cancellation);
+  if (slice_end_ns)
+    np_begin_slice();
   return result == 0;
 }
 
@@ -43,6 +50,18 @@ void np_spin_while(const _Atomic uint64_t *value, uint64_t seen, uint64_t ns) {
 
 void np_yield(void) {
   sched_yield();
+}
+
+void np_begin_slice(void) {
+  slice_end_ns = np_now() + SLICE;
+}
+
+bool np_works_in_slices(void) {
+  return slice_end_ns != 0;
+}
+
+bool np_slice_is_over(void) {
+  return slice_end_ns && np_now() >= slice_end_ns;
 }
 
 bool np_thread_start(np_thread *thread, const char *name, void *(*run)(void *), void *arg,

@@ -54,6 +54,12 @@ static inline void np_wake_all(np_condition *condition) {
 void np_spin_while(const _Atomic uint64_t *value, uint64_t seen, uint64_t ns);
 void np_yield(void);
 
+/* The library's threads work in short slices: see runtime/heap/processors.h. Each begins its first
+ * itself, and np_wait begins another. For any other thread no slice is ever over. */
+void np_begin_slice(void);
+bool np_works_in_slices(void);
+bool np_slice_is_over(void);
+
 typedef struct {
   pthread_t id;
   bool started;

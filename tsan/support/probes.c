@@ -28,6 +28,7 @@ bool plant_fault(const char *name) {
       [NP_FAULT_UNLOGGED_LONG_COPY] = "unlogged-long-copy",
       [NP_FAULT_RELEASE_WITH_DESTRUCTORS] = "release-with-destructors",
       [NP_FAULT_UNSETTLED_WEAK_SLOT] = "unsettled-weak-slot",
+      [NP_FAULT_RUN_BEFORE_ROOTS] = "run-before-roots",
   };
   for (size_t fault = 0; fault < sizeof names / sizeof *names; fault++)
     if (strcmp(name, names[fault]) == 0) {

@@ -1,0 +1,86 @@
+#include "collector/handover.h"
+
+#include "collector/collector.h"
+#include "runtime/heap/objects.h"
+
+/* Nothing may be condemned yet, so roots are copied raw. */
+typedef struct {
+  neap_visitor visitor;
+  np_copier copier;
+  const np_auditor *verifier;
+  np_changes *baseline; /* NULL unless the cycle reduces */
+} root_copier;
+
+static void copy_roots(neap_visitor *visitor, const size_t *offsets, size_t count) {
+  root_copier *roots = (root_copier *)visitor;
+  for (size_t i = 0; roots->verifier && i < count; i++)
+    roots->verifier->at_root(roots->copier.queue->heap, offsets[i]);
+  if (roots->baseline)
+    np_changes_add_roots(roots->baseline, visitor->root_kind, offsets, count);
+  roots->copier.visitor.found_several(&roots->copier.visitor, offsets, count);
+}
+
+static root_copier begin_copying(const np_cycle *cycle) {
+  neap_heap *heap = cycle->heap;
+  return (root_copier){np_batch_visitor(&heap->space.decoder, copy_roots),
+                       np_copier_for(&heap->collector->queues[cycle->plan.scope]),
+                       np_auditor_in(heap, NP_VERIFIER),
+                       np_plan_reduces(cycle->plan) ? &heap->collector->changes : NULL};
+}
+
+static void end_copying(root_copier *roots, uint64_t words_in_cells) {
+  np_copier_finish(&roots->copier);
+  np_count_roots(roots->copier.queue, roots->visitor.words, words_in_cells);
+}
+
+static void take_roots(const np_cycle *cycle, const neap_mutator *mutator) {
+  root_copier roots = begin_copying(cycle);
+  np_roots_visit_mutator(mutator, &roots.visitor);
+  uint64_t words_in_cells = 0;
+  for (const np_stack_object *stack = mutator->value_stacks; stack; stack = stack->next_resumed)
+    words_in_cells += np_stack_words(stack);
+  end_copying(&roots, words_in_cells);
+}
+
+static void hand_over_young(void *context, neap_mutator *mutator) {
+  np_cycle *cycle = context;
+  np_collector *collector = cycle->heap->collector;
+  uint64_t uncounted = np_mutator_count_runs(mutator);
+  np_mutator_close_runs(mutator);
+  np_lock(&collector->handover_lock);
+  cycle->charged_bytes += uncounted;
+  cycle->allocating_threads += mutator->young.first != 0;
+  np_list_splice(cycle->heap->space.blocks, &cycle->young, &mutator->young);
+  np_unlock(&collector->handover_lock);
+  if (cycle->plan.scope == NP_EDEN && NP_GET(mutator->state) != NP_DETACHED)
+    take_roots(cycle, mutator);
+}
+
+static void hand_over_everything(void *context, neap_mutator *mutator) {
+  take_roots(context, mutator);
+  np_handles_flush(mutator); /* or an idle thread's cache would pin a page of handles for ever */
+}
+
+void np_handover_begin(const np_stopped_world *stopped, np_cycle *cycle) {
+  np_roster_declare_snapshot(stopped, (np_duty){hand_over_young, cycle});
+  if (cycle->plan.scope == NP_FULL)
+    np_roster_declare_roll_call(stopped, (np_duty){hand_over_everything, cycle});
+  root_copier roots = begin_copying(cycle);
+  np_roots_visit_callbacks(stopped, &roots.visitor);
+  end_copying(&roots, 0);
+  cycle->awaits_handover = !cycle->stopped && !roots.verifier && !np_roots_belong_in_pause(stopped);
+  if (!cycle->awaits_handover)
+    np_roster_serve_all(stopped, true);
+}
+
+void np_handover_await_blocks(np_cycle *cycle) {
+  while (cycle->awaits_handover && np_roster_serve_next(cycle->heap, NP_OWING_SNAPSHOT))
+    np_share_processor(cycle->heap);
+  cycle->awaits_handover &= cycle->plan.scope == NP_FULL;
+}
+
+bool np_handover_step(np_cycle *cycle) {
+  cycle->awaits_handover =
+      cycle->awaits_handover && np_roster_serve_next(cycle->heap, NP_OWING_ROLL_CALL);
+  return cycle->awaits_handover;
+}
