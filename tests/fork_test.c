@@ -6,6 +6,7 @@
 #include "tests/support/waiting.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { KEPT = 2000 };
@@ -276,6 +277,62 @@ static void two_forks_on_old_glibc_end_in_a_message_whose_advice_works(void **st
   assert_child_succeeds(fork_beside_blocked_fork, *state);
 }
 
+enum { LONG_LIST = 1000000, MORTALS = 100, NOT_SUSPENDED = 3 };
+
+static void finish_marking_in_child(fixture *f) {
+  uint64_t ended = stats_of(f).full_collections;
+  collect(f, NEAP_EDEN);
+  AWAIT(f->mutator, stats_of(f).full_collections > ended && f->deaths == MORTALS);
+  assert_true(list_is_intact(f->roots[0], LONG_LIST));
+}
+
+static void count_objects(const neap_census_entry *entry, void *count) {
+  *(uint64_t *)count += entry->count;
+}
+
+static void take_census_in_child(fixture *f) {
+  uint64_t count = 0;
+  assert_true(neap_census(f->mutator, count_objects, &count, NULL));
+  assert_int_equal(count, LONG_LIST);
+}
+
+static void destroy_heap_in_child(fixture *f) {
+  fixture_end_heap(f);
+  assert_int_equal(f->deaths, MORTALS);
+}
+
+/* False if marking ended too soon. */
+static bool fork_in_mid_marking(fixture *f, void (*in_child)(fixture *)) {
+  f->deaths = 0;
+  list_grow(f->mutator, f->mortal_type, &f->roots[1], MORTALS);
+  collect(f, NEAP_FULL);
+  f->roots[1] = NULL;
+  uint64_t ended = stats_of(f).full_collections;
+  request_collection(f, NEAP_FULL);
+  AWAIT(f->mutator,
+        np_heap_phase(f->heap, NP_FULL) == NP_PHASE_MARK || stats_of(f).full_collections > ended);
+  pid_t child = child_fork();
+  if (child == 0) {
+    if (np_heap_phase(f->heap, NP_FULL) != NP_PHASE_MARK)
+      _exit(NOT_SUSPENDED);
+    in_child(f);
+    _exit(0);
+  }
+  AWAIT(f->mutator, f->deaths == MORTALS);
+  int status = child_wait(child);
+  assert_true(WIFEXITED(status));
+  return WEXITSTATUS(status) != NOT_SUSPENDED;
+}
+
+static void a_fork_does_not_wait_for_marking_and_both_sides_finish_it(void **state) {
+  fixture *f = *state;
+  grow(f, 0, LONG_LIST);
+  UNTIL(fork_in_mid_marking(f, finish_marking_in_child)) continue;
+  UNTIL(fork_in_mid_marking(f, take_census_in_child)) continue;
+  UNTIL(fork_in_mid_marking(f, destroy_heap_in_child)) continue;
+  assert_true(list_is_intact(f->roots[0], LONG_LIST));
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(a_thousand_forks_beside_allocating_threads_all_finish, "continuous=on"),
@@ -286,6 +343,8 @@ int main(int argc, char **argv) {
       BOTH_WAYS(several_threads_may_fork_at_once, "continuous=on"),
       BOTH_WAYS(the_child_collects_unasked_forks_again_and_destroys_the_heap, ""),
       BOTH_WAYS(a_thread_may_fork_while_blocked_or_detached, "continuous=on"),
+      WITH(a_fork_does_not_wait_for_marking_and_both_sides_finish_it, "reducer=off"),
+      WITH(a_fork_does_not_wait_for_marking_and_both_sides_finish_it, "reducer=off,markers=3"),
       WITH(the_child_has_one_thread_until_it_uses_the_heap, ""),
       BOTH_WAYS(two_forks_on_old_glibc_end_in_a_message_whose_advice_works, ""),
       WITH(the_child_has_a_finalizer_descriptor_of_its_own, ""),

@@ -63,6 +63,26 @@ const workload workloads[] = {
    .kind = EXPERIMENT},
   {"ephemerons-1m", "ephemerons", 1e6, "the same with a million", .kind = EXPERIMENT},
 
+  {"sleepers", "sleepers", 2e3, "churn beside 2,000 blocked threads, each 16 KiB deep",
+   .kind = EXPERIMENT},
+  {"deep-native", "deep-roots", 64e6, "recurses through 64 MB of C stack, and churns down there",
+   .kind = EXPERIMENT, .mode = "native"},
+  {"shallow-native", "deep-roots", 6.4e6, "the same a tenth as deep",
+   .kind = EXPERIMENT, .mode = "native"},
+  {"deep-vm", "deep-roots", 80e6, "the same with a value stack of 10 million words",
+   .kind = EXPERIMENT, .mode = "vm"},
+  {"shallow-vm", "deep-roots", 8e6, "the same a tenth as deep", .kind = EXPERIMENT, .mode = "vm"},
+  {"deep-callback", "deep-roots", 80e6, "the same with 10 million words behind a root callback",
+   .kind = EXPERIMENT, .mode = "callback"},
+  {"shallow-callback", "deep-roots", 8e6, "the same a tenth as deep",
+   .kind = EXPERIMENT, .mode = "callback"},
+  {"handles-5m", "handles", 5e6, "replaces the objects of 5 million handles at random",
+   .kind = EXPERIMENT},
+  {"handles-500k", "handles", 500e3, "the same with 500,000", .kind = EXPERIMENT},
+  {"blocking", "blocking", 1, "20 million round trips of neap_blocking", .kind = EXPERIMENT},
+  {"blocking-types", "blocking", 500, "the same after allocating from 500 types",
+   .kind = EXPERIMENT},
+
   {"idle-silent", "idle", 600e6, "drops 600 MB, does nothing, and waits for RSS to fall",
    .kind = EXPERIMENT},
   {"idle-timer", "idle", 600e6, "the same with a timer every 2 s",
@@ -113,6 +133,8 @@ const suite suites[] = {
     {"bigheap", " bigheap-40m bigheap-400m bigheap-4g "},
     {"pacing", " pipeline-500k pipeline pipeline-10m aging limit "},
     {"lifetimes", " modules unswept weak weak-none ephemerons-100k ephemerons-1m "},
+    {"roots", " sleepers deep-native shallow-native deep-vm shallow-vm deep-callback"
+              " shallow-callback handles-5m handles-500k blocking blocking-types coroutines-none "},
     {"entry", " trees trees-enter window window-enter "},
     {"idle", " idle-silent idle-timer idle-trickle idle-collect idle-external-once"
              " idle-external-periodic idle-sparse "},
@@ -133,6 +155,11 @@ const comparison comparisons[] = {
     {"ephemerons-1m", "ephemerons-100k", "wall_ns"},
     {"coroutines-native", "coroutines-none", "pause_p99_ns"},
     {"coroutines-vm", "coroutines-none", "pause_p99_ns"},
+    {"sleepers", "coroutines-none", "wall_ns"},
+    {"deep-native", "shallow-native", "descent_ns"},
+    {"deep-vm", "shallow-vm", "descent_ns"},
+    {"deep-callback", "shallow-callback", "descent_ns"},
+    {"handles-5m", "handles-500k", "wall_ns"},
     {0},
 };
 

@@ -10,7 +10,8 @@ static const bench_program *const programs[] = {
 #ifdef BENCH_EXPERIMENTS
     &modules_program,  &unswept_program,     &weak_program,       &ephemerons_program,
     &idle_program,     &limit_program,       &coroutines_program, &types_program,
-    &heaps_program,    &interpreter_program, &snapshot_program,
+    &heaps_program,    &interpreter_program, &snapshot_program,   &deep_roots_program,
+    &handles_program,  &sleepers_program,    &blocking_program,
 #endif
 };
 

@@ -11,6 +11,7 @@ extern const bench_program trees_program, window_program, cache_program, phases_
 /* Experiments: for Neap alone, on one thread. */
 extern const bench_program modules_program, unswept_program, weak_program, ephemerons_program,
     idle_program, limit_program, coroutines_program, types_program, heaps_program,
-    interpreter_program, snapshot_program;
+    interpreter_program, snapshot_program, deep_roots_program, handles_program, sleepers_program,
+    blocking_program;
 
 #endif
