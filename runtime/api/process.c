@@ -1,5 +1,5 @@
-/* A fork waits for the cycles under way and then freezes every world, so the child inherits heaps
- * at rest, with no lock held by a thread that it lacks. */
+/* A fork waits for the cycles under way, or suspends them, and then freezes every world, so the
+ * child inherits heaps at rest, with no lock held by a thread that it lacks. */
 #include "runtime/api/process.h"
 
 #include "audit/tracing/trace.h"
