@@ -12,7 +12,16 @@ void np_handles_free(np_handles *handles) {
   np_handle_pages_free(&handles->pages);
 }
 
-static void note_write(const neap_heap *heap, const neap_handle *handle) {
+/* A strong handle that is on no list keeps the epoch of its last write in place of a link. */
+enum { HAS_EPOCH = 4, EPOCH_SHIFT = 3 };
+
+static bool is_older_than(const neap_handle *handle, uint64_t epoch) {
+  uintptr_t link = NP_GET(handle->link);
+  return link & HAS_EPOCH && link >> EPOCH_SHIFT < epoch;
+}
+
+static void note_write(const neap_heap *heap, neap_handle *handle) {
+  NP_SET(handle->link, heap->epoch << EPOCH_SHIFT | HAS_EPOCH | NP_HANDLE_STRONG);
   NP_SET(np_handle_page_of(handle)->written_epoch, heap->epoch);
 }
 
@@ -66,7 +75,8 @@ void np_handles_visit(neap_heap *heap, uint64_t epoch, neap_visitor *visitor) {
     np_share_processor(heap);
     visitor->words += sizeof *page / 8;
     for (size_t i = 0; i < NP_PAGE_HANDLES; i++)
-      if (np_handle_kind_of(&page->handles[i]) == NP_HANDLE_STRONG)
+      if (np_handle_kind_of(&page->handles[i]) == NP_HANDLE_STRONG &&
+          !is_older_than(&page->handles[i], epoch))
         np_visit_word(visitor, NP_GET(page->handles[i].word));
   }
 }

@@ -35,7 +35,7 @@ void np_handles_flush(neap_mutator *mutator);
  * if most of a large table is free. */
 void np_handles_shrink(np_handles *handles, bool always);
 
-/* Visits the strong handles, skipping pages where none was made in `epoch` or later. Mutators may
+/* Visits the strong handles, skipping those last set before `epoch`. Mutators may
  * be running, but np_handles_shrink may not. */
 void np_handles_visit(neap_heap *heap, uint64_t epoch, neap_visitor *visitor);
 
