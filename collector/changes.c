@@ -101,8 +101,6 @@ static void begin_survey(const np_stopped_world *stopped, void *context) {
   surveyor roots = {np_batch_visitor(&heap->space.decoder, compare_roots), now};
   np_roots_visit_callbacks(stopped, &roots.visitor);
   np_roster_declare_roll_call(stopped, (np_duty){survey_mutator, now});
-  if (np_roots_belong_in_pause(stopped))
-    np_roster_serve_all(stopped, false);
   now->found = NP_GET(now->baseline->noted);
   heap->world.stirred = false; /* if nothing is found, nothing can die until a mutator runs again */
 }

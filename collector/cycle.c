@@ -58,6 +58,7 @@ static void begin(np_cycle *cycle) {
 static void start(np_cycle *cycle) {
   cycle->event.start_ns = np_now();
   cycle->old_bytes = NP_GET(cycle->heap->counters.live_bytes);
+  np_handover_prepare(cycle);
   in_pause(cycle, "start", np_pause_start);
   np_handover_await_blocks(cycle);
   if (np_plan_reduces(cycle->plan))
@@ -90,13 +91,22 @@ static void seed(const np_cycle *cycle) {
   enter(cycle, NP_PHASE_MARK);
 }
 
+static bool is_interruptible(const np_cycle *cycle) {
+  return cycle->plan.scope == NP_FULL && !cycle->stopped && np_cycle_phase(cycle) == NP_PHASE_MARK;
+}
+
+/* Marking is the one phase that takes much longer than a fork itself. The roots must come first: a
+ * child lacks the other threads, though it may have read a reference that only they still hold. */
+bool np_cycle_should_suspend(const np_cycle *cycle) {
+  return NP_GET(cycle->heap->collector->fork_is_waiting) && is_interruptible(cycle) &&
+         !cycle->awaits_handover && np_now() >= cycle->suspendable_ns;
+}
+
 /* Whether to stop marking, for an eden or a fork. */
 static bool should_yield(const np_cycle *cycle) {
-  const np_collector *collector = cycle->heap->collector;
-  return cycle->plan.scope == NP_FULL && !cycle->stopped &&
-         np_cycle_phase(cycle) == NP_PHASE_MARK &&
-         (NP_GET(collector->fork_is_waiting) ||
-          (NP_GET(collector->eden_may_be_wanted) && np_now() >= cycle->interruptible_ns));
+  return np_cycle_should_suspend(cycle) ||
+         (NP_GET(cycle->heap->collector->eden_may_be_wanted) && is_interruptible(cycle) &&
+          np_now() >= cycle->interruptible_ns);
 }
 
 static void rest(const np_cycle *cycle, np_marker *marker) {

@@ -20,6 +20,7 @@ typedef struct {
   np_block_list young;    /* the blocks that mutators took before the snapshot */
   np_handle_list watched; /* the finalizers of the objects that it condemns */
   bool awaits_handover;   /* some mutators may still owe it their roots: see handover.h */
+  bool has_c_stacks;      /* the pause has read those */
   np_forecast forecast;
   np_unlinking unlinking;
   uint64_t charged_bytes, external_added_bytes; /* the counters at the snapshot */
@@ -31,6 +32,7 @@ typedef struct {
   uint64_t mark_start_ns;
   uint64_t cpu_ns;           /* spent on a full collection by whoever ran it */
   uint64_t interruptible_ns; /* from when on its marking stops for an eden that may be wanted */
+  uint64_t suspendable_ns, suspended_ns; /* the same for a fork, and when it last did stop */
   neap_event event;
 } np_cycle;
 
@@ -42,6 +44,9 @@ static inline np_phase np_cycle_phase(const np_cycle *cycle) {
  * or NP_PHASE_UNLINK while there is more to do. The first step leaves NP_PHASE_IDLE, and the last
  * returns there; those two must not be taken inside a pause. */
 void np_cycle_step(np_cycle *cycle);
+
+/* Whether it should give up the turn for a fork, here between two steps. */
+bool np_cycle_should_suspend(const np_cycle *cycle);
 
 /* Counts a pause of that many ns as the cycle's. */
 static inline void np_cycle_count_pause(np_cycle *cycle, uint64_t ns) {

@@ -35,7 +35,9 @@ static void end_copying(root_copier *roots, uint64_t words_in_cells) {
 
 static void take_roots(const np_cycle *cycle, const neap_mutator *mutator) {
   root_copier roots = begin_copying(cycle);
-  np_roots_visit_mutator(mutator, &roots.visitor);
+  if (!cycle->has_c_stacks)
+    np_roots_visit_c_stacks(mutator, &roots.visitor);
+  np_roots_visit_other(mutator, &roots.visitor);
   uint64_t words_in_cells = 0;
   for (const np_stack_object *stack = mutator->value_stacks; stack; stack = stack->next_resumed)
     words_in_cells += np_stack_words(stack);
@@ -52,7 +54,7 @@ static void hand_over_young(void *context, neap_mutator *mutator) {
   cycle->allocating_threads += mutator->young.first != 0;
   np_list_splice(cycle->heap->space.blocks, &cycle->young, &mutator->young);
   np_unlock(&collector->handover_lock);
-  if (cycle->plan.scope == NP_EDEN && NP_GET(mutator->state) != NP_DETACHED)
+  if (cycle->plan.scope == NP_EDEN && !np_is_detached(mutator))
     take_roots(cycle, mutator);
 }
 
@@ -61,14 +63,39 @@ static void hand_over_everything(void *context, neap_mutator *mutator) {
   np_handles_flush(mutator); /* or an idle thread's cache would pin a page of handles for ever */
 }
 
+void np_handover_prepare(const np_cycle *cycle) {
+  neap_heap *heap = cycle->heap;
+  if (cycle->plan.scope != NP_EDEN || cycle->stopped || heap->precise_stacks)
+    return;
+  np_lock_world(&heap->world);
+  if (heap->world.roster.stack_bytes <= NP_STACKS_IN_EVERY_EDEN)
+    np_roster_recall_idle(heap);
+  np_unlock_world(&heap->world);
+}
+
+static void take_c_stacks(const np_stopped_world *stopped, neap_visitor *visitor) {
+  uint64_t before = visitor->words;
+  for (np_roster_list list = 0; list < NP_ROSTER_LISTS; list++)
+    NP_EACH_IN(&stopped->heap->world.roster, list, mutator)
+      if (!np_is_detached(mutator))
+        np_roots_visit_c_stacks(mutator, visitor);
+  np_count_pause_work(stopped, visitor->words - before);
+}
+
 void np_handover_begin(const np_stopped_world *stopped, np_cycle *cycle) {
+  const neap_heap *heap = stopped->heap;
   np_roster_declare_snapshot(stopped, (np_duty){hand_over_young, cycle});
   if (cycle->plan.scope == NP_FULL)
     np_roster_declare_roll_call(stopped, (np_duty){hand_over_everything, cycle});
   root_copier roots = begin_copying(cycle);
   np_roots_visit_callbacks(stopped, &roots.visitor);
+  cycle->awaits_handover = !cycle->stopped && !roots.verifier;
+  cycle->has_c_stacks =
+      cycle->awaits_handover && !heap->precise_stacks &&
+      (heap->options.shared_stacks || heap->world.roster.stack_bytes <= NP_STACKS_IN_PAUSE);
+  if (cycle->has_c_stacks)
+    take_c_stacks(stopped, &roots.visitor);
   end_copying(&roots, 0);
-  cycle->awaits_handover = !cycle->stopped && !roots.verifier && !np_roots_belong_in_pause(stopped);
   if (!cycle->awaits_handover)
     np_roster_serve_all(stopped, true);
 }

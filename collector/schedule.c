@@ -8,6 +8,8 @@
 #include "sweeper/reclaimer.h"
 #include "sweeper/retire.h"
 
+#define LONGEST_AMENDS (10 * NP_MILLISECOND)
+
 enum { CONTINUOUS_CYCLES_PER_FULL = 8, MOST_NESTED_CYCLES = 3 };
 
 /* What the pacer and the options ask for, apart from any request. */
@@ -129,14 +131,10 @@ static void serve_nested_eden(np_cycle *full) {
   full->interruptible_ns = end_ns + (end_ns - start_ns) / 2;
 }
 
-/* Marking is the one phase that takes much longer than a fork itself. */
-static bool should_suspend(const np_cycle *cycle) {
-  return cycle->plan.scope == NP_FULL && np_cycle_phase(cycle) == NP_PHASE_MARK &&
-         NP_GET(cycle->heap->collector->fork_is_waiting);
-}
-
-/* False if it suspended the cycle. That takes a step first, so forks cannot starve it. */
+/* False if it suspended the cycle. That then gets as long again, so forks cannot starve it. */
 static bool run_on_this_thread(np_cycle *cycle) {
+  if (cycle->suspended_ns)
+    cycle->suspendable_ns = np_now() + np_min(np_now() - cycle->suspended_ns, LONGEST_AMENDS);
   np_cycle_step(cycle);
   if (cycle->heap->no_barriers)
     np_cycle_count_pause(cycle, np_world_pause(cycle->heap, &(np_pause){"collection", run_stopped,
@@ -144,8 +142,10 @@ static bool run_on_this_thread(np_cycle *cycle) {
   while (np_cycle_phase(cycle) != NP_PHASE_RETIRE) {
     if (cycle->plan.scope == NP_FULL && np_cycle_phase(cycle) == NP_PHASE_MARK)
       serve_nested_eden(cycle);
-    if (should_suspend(cycle))
+    if (np_cycle_should_suspend(cycle)) {
+      cycle->suspended_ns = np_now();
       return false;
+    }
     np_cycle_step(cycle);
   }
   conclude(cycle);

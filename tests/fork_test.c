@@ -3,7 +3,7 @@
 #include "runtime/heap/heap.h"
 #include "tests/support/child.h"
 #include "tests/support/process.h"
-#include "tests/support/waiting.h"
+#include "tests/support/sleepers.h"
 
 #include <poll.h>
 #include <sys/wait.h>
@@ -277,7 +277,7 @@ static void two_forks_on_old_glibc_end_in_a_message_whose_advice_works(void **st
   assert_child_succeeds(fork_beside_blocked_fork, *state);
 }
 
-enum { LONG_LIST = 1000000, MORTALS = 100, NOT_SUSPENDED = 3 };
+enum { LONG_LIST = 1000000, MORTALS = 100, SLEEPERS = 100, NOT_SUSPENDED = 3 };
 
 static void finish_marking_in_child(fixture *f) {
   uint64_t ended = stats_of(f).full_collections;
@@ -333,6 +333,31 @@ static void a_fork_does_not_wait_for_marking_and_both_sides_finish_it(void **sta
   assert_true(list_is_intact(f->roots[0], LONG_LIST));
 }
 
+static void use_in_child(void *data) {
+  fixture *f = data;
+  collect(f, NEAP_FULL);
+  assert_alive(f, SLEEPERS - 1);
+}
+
+/* It reads the reference after its own roots were taken, and before those of the owner were. */
+static void a_child_keeps_what_it_has_read_from_a_thread_that_it_lacks(void **state) {
+  fixture *f = *state;
+  grow(f, 0, LONG_LIST);
+  sleepers *all = sleepers_start(f, SLEEPERS);
+  for (size_t i = 0; i < LONG_LIST; i++) /* these come first, and take a while */
+    assert_non_null(neap_handle_new(f->mutator, NULL));
+  for (size_t round = 0; round < 10; round++) {
+    collect(f, NEAP_FULL);
+    uint64_t epoch = f->heap->epoch;
+    request_collection(f, NEAP_FULL);
+    UNTIL(f->heap->epoch != epoch) neap_safepoint(f->mutator);
+    f->roots[1] = *sleeper_slot(all, SLEEPERS - 1);
+    assert_child_succeeds(use_in_child, f);
+    f->roots[1] = NULL;
+  }
+  sleepers_wake(all);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(a_thousand_forks_beside_allocating_threads_all_finish, "continuous=on"),
@@ -345,6 +370,7 @@ int main(int argc, char **argv) {
       BOTH_WAYS(a_thread_may_fork_while_blocked_or_detached, "continuous=on"),
       WITH(a_fork_does_not_wait_for_marking_and_both_sides_finish_it, "reducer=off"),
       WITH(a_fork_does_not_wait_for_marking_and_both_sides_finish_it, "reducer=off,markers=3"),
+      SCANNED(a_child_keeps_what_it_has_read_from_a_thread_that_it_lacks, "reducer=off"),
       WITH(the_child_has_one_thread_until_it_uses_the_heap, ""),
       BOTH_WAYS(two_forks_on_old_glibc_end_in_a_message_whose_advice_works, ""),
       WITH(the_child_has_a_finalizer_descriptor_of_its_own, ""),

@@ -49,19 +49,64 @@ static void hand_results_to_sleepers(fixture *f, size_t count) {
   sleepers_wake(all);
 }
 
-static void small_stacks_may_be_shared_unasked(void **state) {
-  hand_results_to_sleepers(*state, 2);
+static void results_may_be_left_in_a_few_stacks_unasked(void **state) {
+  fixture *f = *state;
+  for (size_t i = 0; i < 100; i++) /* whatever else the threads have */
+    neap_alloc_array(f->mutator,
+                     register_type(f, &(neap_type_info){.name = "a", .element_size = 1}), 1);
+  hand_results_to_sleepers(f, 2);
+  hand_results_to_sleepers(f, 30);
 }
 
-static void any_stacks_may_be_shared_with_the_option(void **state) {
-  hand_results_to_sleepers(*state, 50);
+static void results_may_be_left_in_any_stacks_with_the_option(void **state) {
+  hand_results_to_sleepers(*state, 100);
+}
+
+static void take_from_sleeper_after_pause(fixture *f, size_t count) {
+  sleepers *all = sleepers_start(f, count);
+  held_cycle cycle;
+  cycle_hold(&cycle, f, NEAP_FULL);
+  f->roots[0] = *sleeper_slot(all, 0);
+  *sleeper_slot(all, 0) = NULL;
+  cycle_finish(&cycle);
+  assert_int_equal(f->deaths, 0);
+  *sleeper_slot(all, 0) = f->roots[0];
+  sleepers_wake(all);
+}
+
+static void references_may_be_taken_from_small_stacks_unasked(void **state) {
+  take_from_sleeper_after_pause(*state, 1);
+}
+
+static void references_may_be_taken_from_any_stacks_with_the_option(void **state) {
+  take_from_sleeper_after_pause(*state, 100);
+}
+
+static bool shares_stacks(neap_heap *heap) {
+  assert_non_null(heap);
+  bool shares = heap->options.shared_stacks;
+  neap_heap_destroy(heap);
+  return shares;
+}
+
+/* Release 1.0's header calls neap_heap_create_sized. */
+static void earlier_binaries_have_the_option_on(void **state) {
+  (void)state;
+  assert_false(shares_stacks(neap_heap_create(NULL, NULL)));
+  assert_true(shares_stacks(neap_heap_create_sized(NULL, sizeof(neap_config), NULL)));
+  neap_config config = {.options = "shared-stacks=off"};
+  assert_false(shares_stacks(neap_heap_create_sized(&config, sizeof config, NULL)));
 }
 
 static void statistics_count_all_that_blocked_threads_have_allocated(void **state) {
   fixture *f = *state;
   uint64_t before = stats_of(f).allocated_bytes;
   sleepers *all = sleepers_start(f, 20);
-  assert_int_equal(stats_of(f).allocated_bytes - before, 20 * sizeof(node));
+  neap_defer_begin(f->mutator);
+  neap_collect(f->mutator, NEAP_FULL);
+  UNTIL(NP_GET(f->heap->world.wanted)) np_yield();
+  UNTIL(stats_of(f).allocated_bytes - before == 20 * sizeof(node)) np_yield();
+  neap_defer_end(f->mutator);
   collect_both(f);
   sleepers_wake(all);
   assert_int_equal(stats_of(f).allocated_bytes - before, 20 * sizeof(node));
@@ -113,8 +158,12 @@ int main(int argc, char **argv) {
       SCANNED(sleepers_keep_their_objects_through_any_cycles, "continuous=on"),
       SCANNED(sleepers_keep_their_objects_through_any_cycles, "concurrent=off"),
       SCANNED(sleepers_keep_their_objects_through_any_cycles, "mark-stack-limit=1"),
-      SCANNED(small_stacks_may_be_shared_unasked, ""),
-      SCANNED(any_stacks_may_be_shared_with_the_option, "shared-stacks=on"),
+      SCANNED(results_may_be_left_in_a_few_stacks_unasked, ""),
+      SCANNED(results_may_be_left_in_any_stacks_with_the_option, "shared-stacks=on"),
+      SCANNED(references_may_be_taken_from_small_stacks_unasked, "reducer=off"),
+      SCANNED(references_may_be_taken_from_any_stacks_with_the_option,
+              "reducer=off,shared-stacks=on"),
+      cmocka_unit_test(earlier_binaries_have_the_option_on),
       SCANNED(statistics_count_all_that_blocked_threads_have_allocated, ""),
       WITH(blocking_takes_no_lock, "reducer=off"),
       WITH(copying_large_roots_is_reported_as_a_stall, "reducer=off"),

@@ -1,11 +1,12 @@
 /* The work inside a pause does not grow with the heap, the stacks or the threads that are asleep.
  * Pauses count the words and entries that they touch, so none of this depends on a clock. */
 #include "collector/collector.h"
+#include "collector/handover.h"
 #include "tests/support/held_cycle.h"
 #include "tests/support/sleepers.h"
 
 /* Small stacks are read in the pause, up to this much. */
-enum { MOST_WORK = NP_LIGHT_DUTIES / 8 + 64 };
+enum { MOST_WORK = NP_STACKS_IN_PAUSE / 8 + 64 };
 
 /* Runs one collection of each kind. */
 static uint64_t most_work(fixture *f) {
@@ -48,7 +49,7 @@ static void shared_stacks_are_all_read_in_the_pause(void **state) {
 
 static void an_eden_reads_nothing_of_a_thread_that_has_not_run(void **state) {
   fixture *f = *state;
-  enum { COUNT = 40 };
+  enum { COUNT = 100 };
   sleepers *all = sleepers_start(f, COUNT);
   assert_at_least(roots_read_by(f, NEAP_EDEN), COUNT * SLEEPER_BYTES);
   assert_at_most(roots_read_by(f, NEAP_EDEN), 4 * SLEEPER_BYTES);

@@ -216,7 +216,7 @@ static void call_the_roll(const np_stopped_world *stopped, void *walk) {
   root_copier roots = {np_batch_visitor(&stopped->heap->space.decoder, copy_roots), walk};
   np_roots_visit_callbacks(stopped, &roots.visitor);
   np_roster_declare_roll_call(stopped, (np_duty){copy_mutator, walk});
-  if (stopped->heap->no_barriers || np_roots_belong_in_pause(stopped))
+  if (stopped->heap->no_barriers)
     np_roster_serve_all(stopped, false);
 }
 

@@ -25,7 +25,8 @@ static bool calls_rcu_hooks(size_t index) {
   return gathered.wishes[index] == NP_RCU_HOOKS_WANTED;
 }
 
-/* The mutators stay blocked after `frames` is gone, but with every turn held nothing scans it. */
+/* The mutators stay blocked after `frames` is gone, but once every turn is held they owe no roots.
+ */
 static void *gather(const np_call *frames) {
   gathering all;
   all.count = np_copies_find(all.copies);

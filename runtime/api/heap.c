@@ -34,9 +34,11 @@ static bool copy_struct(void *to, size_t known, const void *from, size_t size, c
   return true;
 }
 
-static bool read_options(np_options *options, const neap_config *config, neap_error *error) {
+static bool read_options(np_options *options, const neap_config *config, const char *defaults,
+                         neap_error *error) {
   *options = np_options_default();
-  if (!np_options_parse(options, config->options, "the config", error) ||
+  if (!np_options_parse(options, defaults, "the defaults", error) ||
+      !np_options_parse(options, config->options, "the config", error) ||
       !np_options_parse(options, secure_getenv("NEAP_OPTIONS"), "NEAP_OPTIONS", error))
     return false;
   if (config->tag_value & ~config->tag_mask)
@@ -84,11 +86,12 @@ static void dismantle(neap_heap *heap) {
   free(heap);
 }
 
-neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_error *error) {
+neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size,
+                                          const char *defaults, neap_error *error) {
   neap_config known = {0};
   np_options options;
   if ((config && !copy_struct(&known, sizeof known, config, size, "neap_config", error)) ||
-      !read_options(&options, &known, error))
+      !read_options(&options, &known, defaults, error))
     return NULL;
   neap_heap *heap = aligned_alloc(_Alignof(neap_heap), sizeof *heap);
   if (!heap) {
@@ -114,6 +117,10 @@ neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_e
     return heap;
   dismantle(heap);
   return NULL;
+}
+
+neap_heap *neap_heap_create_sized(const neap_config *config, size_t size, neap_error *error) {
+  return neap_heap_create_with_defaults(config, size, NULL, error);
 }
 
 void neap_heap_destroy(neap_heap *heap) {

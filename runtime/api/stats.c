@@ -9,9 +9,7 @@ static void count_allocations(neap_heap *heap) {
   size_t own = mutator && np_is_running(mutator);
   if (own)
     np_mutator_count_runs(mutator);
-  /* A pause holds the lock, and this must not wait for one. */
-  if ((NP_GET(world->roster.awake_count) > own || NP_GET(world->roster.has_uncounted)) &&
-      !NP_GET(world->wanted))
+  if (NP_GET(world->roster.awake_count) > own || NP_GET(world->roster.has_uncounted))
     np_world_count_blocked(heap);
 }
 

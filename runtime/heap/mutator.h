@@ -26,7 +26,7 @@ typedef struct {
   np_roster_link link;
   uint64_t ran_epoch;  /* when it last ran; 0 once the snapshot after that has been served */
   uint64_t roll_calls; /* the last that it has answered */
-  size_t weight;       /* its part of the roster's, while it is not awake */
+  size_t stack_bytes;  /* its part of the roster's, while it is not awake */
   bool counted;        /* its runs have been, since it last ran */
   bool in_custody;     /* another thread is doing its duties */
   bool serves_itself;

@@ -52,6 +52,7 @@ np_options np_options_default(void) {
                       .return_blocks = true,
                       .reducer = true,
                       .rcu_fork_hooks = true,
+                      .shared_stacks = true,
                       .retain_blocks = 1};
 }
 

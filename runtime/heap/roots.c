@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { MOST_WEIGHED_WORDS = 1 << 20, MOST_WEIGHED_STACKS = 8 };
+
 struct np_root_callback {
   void (*visit)(neap_visitor *, void *data);
   void *data;
@@ -50,15 +52,18 @@ void neap_roots_remove(neap_mutator *mutator, void (*visit)(neap_visitor *, void
   free(found);
 }
 
-void np_roots_visit_mutator(const neap_mutator *mutator, neap_visitor *visitor) {
+void np_roots_visit_c_stacks(const neap_mutator *mutator, neap_visitor *visitor) {
+  if (mutator->heap->precise_stacks)
+    return;
   visitor->root_kind = NP_ROOT_NATIVE_STACK;
-  if (!mutator->heap->precise_stacks) {
-    np_visit_native_stack(visitor, &mutator->stack, 0, SIZE_MAX);
-    if (mutator->coroutine)
-      np_visit_native_stack(visitor, &mutator->own_stack, 0, SIZE_MAX);
-  }
-  np_visit_word(visitor, (uintptr_t)mutator->coroutine);
+  np_visit_native_stack(visitor, &mutator->stack, 0, SIZE_MAX);
+  if (mutator->coroutine)
+    np_visit_native_stack(visitor, &mutator->own_stack, 0, SIZE_MAX);
+}
 
+void np_roots_visit_other(const neap_mutator *mutator, neap_visitor *visitor) {
+  visitor->root_kind = NP_ROOT_NATIVE_STACK;
+  np_visit_word(visitor, (uintptr_t)mutator->coroutine);
   visitor->root_kind = NP_ROOT_VALUE_STACK;
   for (const np_held *held = mutator->held; held; held = held->outer)
     neap_visit(visitor, held->words, sizeof held->words / sizeof *held->words);
@@ -66,6 +71,11 @@ void np_roots_visit_mutator(const neap_mutator *mutator, neap_visitor *visitor) 
     np_visit_word(visitor, (uintptr_t)stack);
     np_stack_visit(stack, 0, SIZE_MAX, visitor);
   }
+}
+
+void np_roots_visit_mutator(const neap_mutator *mutator, neap_visitor *visitor) {
+  np_roots_visit_c_stacks(mutator, visitor);
+  np_roots_visit_other(mutator, visitor);
 }
 
 void np_roots_visit_callbacks(const np_stopped_world *stopped, neap_visitor *visitor) {
@@ -79,28 +89,25 @@ void np_roots_visit_callbacks(const np_stopped_world *stopped, neap_visitor *vis
 
 /* A stack that the heap does not know can seem any size. It is reported when it is visited. */
 static size_t weigh_words(size_t words) {
-  return 8 * np_min(words, NP_LIGHT_DUTIES);
+  return 8 * np_min(words, MOST_WEIGHED_WORDS);
 }
 
-size_t np_roots_weigh(const neap_mutator *mutator) {
-  size_t bytes = 0;
-  if (!mutator->heap->precise_stacks) {
-    bytes += weigh_words(np_native_stack_words(&mutator->stack));
-    bytes += mutator->coroutine ? weigh_words(np_native_stack_words(&mutator->own_stack)) : 0;
-    if (mutator->stack.unsafe_pointer)
-      bytes +=
-          weigh_words((size_t)(mutator->stack.unsafe_high - mutator->stack.unsafe_pointer) / 8);
-  }
-  for (const np_stack_object *stack = mutator->value_stacks; stack && bytes <= NP_LIGHT_DUTIES;
-       stack = stack->next_resumed)
-    bytes += sizeof *stack + weigh_words(np_stack_words(stack));
+size_t np_roots_weigh_c_stacks(const neap_mutator *mutator) {
+  if (mutator->heap->precise_stacks)
+    return 0;
+  const np_native_stack *stack = &mutator->stack;
+  size_t bytes = weigh_words(np_native_stack_words(stack));
+  if (mutator->coroutine)
+    bytes += weigh_words(np_native_stack_words(&mutator->own_stack));
+  if (stack->unsafe_pointer)
+    bytes += weigh_words((size_t)(stack->unsafe_high - stack->unsafe_pointer) / 8);
   return bytes;
 }
 
-/* Reading all C stacks at one instant lets threads hand each other references through their locals.
- * So that is done whenever it is quick. */
-bool np_roots_belong_in_pause(const np_stopped_world *stopped) {
-  const neap_heap *heap = stopped->heap;
-  return !heap->precise_stacks &&
-         (heap->options.shared_stacks || heap->world.roster.weight <= NP_LIGHT_DUTIES);
+size_t np_roots_weigh_other(const neap_mutator *mutator) {
+  size_t bytes = 0;
+  const np_stack_object *stack = mutator->value_stacks;
+  for (size_t i = 0; stack && i < MOST_WEIGHED_STACKS; i++, stack = stack->next_resumed)
+    bytes += weigh_words(np_stack_words(stack));
+  return stack ? weigh_words(SIZE_MAX) : bytes;
 }

@@ -17,13 +17,15 @@ typedef struct {
 void np_roots_init(np_roots *roots);
 void np_roots_free(np_roots *roots);
 void np_roots_visit_callbacks(const np_stopped_world *stopped, neap_visitor *visitor);
-/* Its stacks, and what its library calls hold. The mutator is not running the program's code. */
+/* The mutator is not running the program's code. Its *other* roots are its resumed value stacks,
+ * and what its library calls hold. */
+void np_roots_visit_c_stacks(const neap_mutator *mutator, neap_visitor *visitor);
+void np_roots_visit_other(const neap_mutator *mutator, neap_visitor *visitor);
+/* Both. */
 void np_roots_visit_mutator(const neap_mutator *mutator, neap_visitor *visitor);
 
-/* About how many bytes that reads, if they are few enough for a pause. Otherwise some larger
- * number. */
-size_t np_roots_weigh(const neap_mutator *mutator);
-/* Whether the mutators' roots should be read in this pause, rather than after it. */
-bool np_roots_belong_in_pause(const np_stopped_world *stopped);
+/* About how many bytes each reads, if that is a few MiB at most. Otherwise some such number. */
+size_t np_roots_weigh_c_stacks(const neap_mutator *mutator);
+size_t np_roots_weigh_other(const neap_mutator *mutator);
 
 #endif

@@ -4,7 +4,7 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 
-enum { LEAST_WEIGHT = 1024 }; /* for what a duty costs any mutator */
+enum { LEAST_STACK_BYTES = 512 }; /* for what it costs to look at any mutator */
 
 static void clear(np_roster_link *list) {
   list->next = list->previous = list;
@@ -61,14 +61,10 @@ neap_mutator *np_roster_next(const np_roster *roster, np_roster_list list,
              : (void *)((char *)next - offsetof(neap_mutator, enrolment.link));
 }
 
-static bool is_detached(const neap_mutator *mutator) {
-  return NP_GET(mutator->state) == NP_DETACHED;
-}
-
 const neap_mutator *np_roster_any_attached(const np_roster *roster) {
   for (np_roster_list list = 0; list < NP_ROSTER_LISTS; list++)
     NP_EACH_IN(roster, list, mutator)
-      if (!is_detached(mutator))
+      if (!np_is_detached(mutator))
         return mutator;
   return NULL;
 }
@@ -89,7 +85,7 @@ neap_mutator *np_roster_join(neap_mutator *mutator) {
   neap_mutator *detached = roster->detached;
   if (detached) {
     roster->detached = detached->enrolment.next_detached;
-    roster->weight -= detached->enrolment.weight;
+    roster->stack_bytes -= detached->enrolment.stack_bytes;
     delist(detached);
     take_over_runs(mutator, detached);
   }
@@ -104,7 +100,7 @@ neap_mutator *np_roster_join(neap_mutator *mutator) {
 static void keep_runs_or_free(neap_mutator *mutator) {
   np_roster *roster = roster_of(mutator);
   if (!mutator->young.first) {
-    roster->weight -= mutator->enrolment.weight;
+    roster->stack_bytes -= mutator->enrolment.stack_bytes;
     np_mutator_free(mutator);
     return;
   }
@@ -118,11 +114,11 @@ void np_roster_stand_down(neap_mutator *mutator) {
   np_enrolment *place = &mutator->enrolment;
   delist(mutator);
   NP_SUB(roster->awake_count, 1);
-  place->counted = is_detached(mutator);
-  place->weight = LEAST_WEIGHT + mutator->run_count * sizeof(neap_run) +
-                  (is_detached(mutator) ? 0 : np_roots_weigh(mutator));
-  roster->weight += place->weight;
-  if (is_detached(mutator))
+  place->counted = np_is_detached(mutator);
+  place->stack_bytes =
+      LEAST_STACK_BYTES + (np_is_detached(mutator) ? 0 : np_roots_weigh_c_stacks(mutator));
+  roster->stack_bytes += place->stack_bytes;
+  if (np_is_detached(mutator))
     keep_runs_or_free(mutator);
   else
     enlist(mutator);
@@ -145,7 +141,8 @@ static bool owes_snapshot(const neap_mutator *mutator) {
 }
 
 static bool owes_roll_call(const neap_mutator *mutator) {
-  return mutator->enrolment.roll_calls != roster_of(mutator)->roll_calls && !is_detached(mutator);
+  return mutator->enrolment.roll_calls != roster_of(mutator)->roll_calls &&
+         !np_is_detached(mutator);
 }
 
 /* What this reads changes only in a pause, and none begins until it is done. */
@@ -171,7 +168,7 @@ static void release(neap_mutator *mutator) {
   bool was_closed = owes_snapshot(mutator);
   discharge(mutator);
   delist(mutator);
-  if (is_detached(mutator) && was_closed)
+  if (np_is_detached(mutator) && was_closed)
     keep_runs_or_free(mutator);
   else
     enlist(mutator);
@@ -211,7 +208,7 @@ void np_roster_wake(neap_mutator *mutator) {
   delist(mutator);
   insert_after(&roster->lists[NP_AWAKE], &place->link);
   NP_ADD(roster->awake_count, 1);
-  roster->weight -= place->weight;
+  roster->stack_bytes -= place->stack_bytes;
   if (!place->serves_itself)
     place->ran_epoch = mutator->heap->epoch;
 }
@@ -227,6 +224,23 @@ void np_roster_serve_self(neap_mutator *mutator) {
   world->roster.self_serving--;
   NP_ADD(world->roster.services, 1);
   np_wake_all(&world->roster.served);
+}
+
+static void recall(neap_heap *heap, np_roster_list list) {
+  const np_roster *roster = &heap->world.roster;
+  for (neap_mutator *next = np_roster_next(roster, list, NULL), *mutator; (mutator = next);) {
+    next = np_roster_next(roster, list, mutator);
+    if (mutator->enrolment.serves_itself) /* so it is about to run */
+      continue;
+    mutator->enrolment.ran_epoch = heap->epoch;
+    delist(mutator);
+    enlist(mutator);
+  }
+}
+
+void np_roster_recall_idle(neap_heap *heap) {
+  recall(heap, NP_IDLE);
+  recall(heap, NP_OWING_ROLL_CALL);
 }
 
 void np_roster_declare_snapshot(const np_stopped_world *stopped, np_duty duty) {
@@ -248,7 +262,7 @@ void np_roster_serve_all(const np_stopped_world *stopped, bool has_snapshot) {
   np_roster *roster = &stopped->heap->world.roster;
   splice(roster, NP_OWING_SNAPSHOT, NP_OWING_ROLL_CALL);
   splice(roster, NP_OWING_SNAPSHOT, NP_IDLE);
-  np_count_pause_work(stopped, roster->weight / 8);
+  np_count_pause_work(stopped, roster->stack_bytes / 8);
   for (neap_mutator *mutator; (mutator = np_roster_next(roster, NP_OWING_SNAPSHOT, NULL));) {
     perform(mutator, has_snapshot);
     release(mutator);
@@ -280,12 +294,10 @@ bool np_roster_serve_next(neap_heap *heap, np_roster_list owing) {
 
 /* ---- The end of the threads, or of the heap ---- */
 
-/* A full collection may have passed over the value stacks that it had resumed, so it does answer.
- */
+/* It owes nothing, since a fork waits for the duties. */
 static void drop(neap_mutator *mutator, void (*give_up_work)(neap_mutator *)) {
-  mutator->stack = mutator->own_stack = (np_native_stack){0};
-  perform(mutator, false);
-  discharge(mutator);
+  np_mutator_count_runs(mutator);
+  mutator->enrolment.counted = true;
   give_up_work(mutator);
   NP_SET(mutator->state, NP_DETACHED);
   delist(mutator);
@@ -298,7 +310,7 @@ void np_roster_drop_others(neap_heap *heap, void (*give_up_work)(neap_mutator *)
   for (np_roster_list list = 0; list < NP_ROSTER_LISTS; list++)
     for (neap_mutator *next = np_roster_next(roster, list, NULL), *mutator; (mutator = next);) {
       next = np_roster_next(roster, list, mutator);
-      if (is_detached(mutator))
+      if (np_is_detached(mutator))
         continue;
       if (pthread_equal(mutator->thread, pthread_self())) {
         mutator->thread_id = np_thread_id();

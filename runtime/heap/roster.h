@@ -20,9 +20,6 @@ extern np_role np_world_lock;
 
 typedef struct np_stopped_world np_stopped_world;
 
-/* A weight that takes a few microseconds: no more than a pause, nor worth reporting as a stall. */
-enum { NP_LIGHT_DUTIES = 64 * 1024 };
-
 typedef enum {
   NP_AWAKE,  /* running, summoned, or blocked unnoticed. Empty in a pause */
   NP_RECENT, /* has run since the last snapshot. Those with uncounted runs come first */
@@ -43,7 +40,7 @@ typedef struct {
   np_roster_link lists[NP_ROSTER_LISTS];
   _Atomic size_t awake_count; /* also read without it */
   _Atomic bool has_uncounted; /* likewise: a recent mutator has uncounted runs */
-  size_t weight;              /* about how many bytes the duties of all that are not awake read */
+  size_t stack_bytes;         /* about how much C stack is in use by those that are not awake */
   neap_mutator *detached;     /* a stack of those that are recent */
   np_duty snapshot, roll_call;
   uint64_t roll_calls;
@@ -59,6 +56,10 @@ neap_mutator *np_roster_next(const np_roster *roster, np_roster_list list,
                              const neap_mutator *mutator);
 #define NP_EACH_IN(roster, list, each)                                                             \
   for (neap_mutator *each = NULL; ((each) = np_roster_next(roster, list, each));)
+
+static inline bool np_is_detached(const neap_mutator *mutator) {
+  return NP_GET(mutator->state) == NP_DETACHED;
+}
 
 /* Any one that is attached, or NULL. */
 const neap_mutator *np_roster_any_attached(const np_roster *roster) NP_HOLDS(np_world_lock);
@@ -81,7 +82,12 @@ void np_roster_await_service(neap_heap *heap) NP_HOLDS(np_world_lock);
 /* Brings the heap's counters up to date with all that are not awake, and owe no snapshot. */
 void np_roster_count(np_roster *roster) NP_HOLDS(np_world_lock);
 
-/* ---- For whoever has the turn. The first three are for a pause that reads the roots ---- */
+/* ---- For whoever has the turn ---- */
+
+/* Just before posting a snapshot's pause: has that duty fall even on those that have not run. */
+void np_roster_recall_idle(neap_heap *heap) NP_HOLDS(np_world_lock);
+
+/* The next three are for a pause that reads the roots. */
 
 /* Just after the epoch has moved on. */
 void np_roster_declare_snapshot(const np_stopped_world *stopped, np_duty duty);

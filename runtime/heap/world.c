@@ -11,7 +11,7 @@
 #define MOST_PATIENCE (2 * NP_SECOND)
 
 /* In bytes. A call that is not long is over in about the time that a thread takes to wake. */
-enum { PIECE = 64 * 1024, SHORTEST_LONG_CALL = 4 * PIECE };
+enum { PIECE = 64 * 1024, SHORTEST_LONG_CALL = 4 * PIECE, LEAST_NOTABLE_ROOTS = PIECE };
 
 void np_world_init(np_world *world) {
   np_mutex_init(&world->lock);
@@ -186,7 +186,8 @@ static bool await_leave_to_run(neap_mutator *mutator, bool in_call) NP_HOLDS(np_
 
 /* Its duties may take long, so to other threads they are a deferral. */
 static void serve_self(neap_mutator *mutator) NP_UNLOCKS(np_world_lock) {
-  uint64_t start_ns = mutator->enrolment.weight > NP_LIGHT_DUTIES ? np_now() : 0;
+  size_t bytes = mutator->enrolment.stack_bytes + np_roots_weigh_other(mutator);
+  uint64_t start_ns = bytes >= LEAST_NOTABLE_ROOTS ? np_now() : 0;
   NP_SET(mutator->restraint, NP_DEFERRING);
   NP_SET(mutator->delayed_by_call, true);
   np_roster_serve_self(mutator);
@@ -437,9 +438,13 @@ static void rest_the_blocked(neap_heap *heap, bool summons) NP_HOLDS(np_world_lo
   count_mutators(heap);
 }
 
-void np_world_count_blocked(neap_heap *heap) {
+void np_world_count_blocked(neap_heap *heap) NP_LOCKING_UNCHECKED {
   np_world *world = &heap->world;
-  np_lock_world(world);
+  while (pthread_mutex_trylock(&world->lock.native) != 0) {
+    if (NP_GET(world->wanted)) /* the pause may be a whole collection */
+      return;
+    np_yield();
+  }
   rest_the_blocked(heap, false);
   np_roster_count(&world->roster);
   np_unlock_world(world);

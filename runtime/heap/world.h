@@ -100,7 +100,7 @@ static inline bool np_world_is_conductor(const np_world *world) {
 }
 
 /* Any thread, holding no lock from the world's on. Brings the heap's counters up to date with the
- * mutators that are blocked. */
+ * mutators that are blocked, unless it would have to wait for a pause. */
 void np_world_count_blocked(neap_heap *heap);
 
 /* ---- For a mutator's own thread ---- */

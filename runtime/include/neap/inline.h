@@ -56,6 +56,14 @@ NEAP_API const neap_type *neap_type_register_sized(neap_heap *heap, const neap_t
                                                    size_t size, neap_error *error);
 NEAP_API void neap_stats_read_sized(neap_heap *heap, neap_stats *stats, size_t size);
 
+/* A program that is built with this header gets these options, unless it sets them. One that was
+ * built with an earlier header keeps the behaviour that it had. */
+#ifndef NEAP_DEFAULT_OPTIONS
+#define NEAP_DEFAULT_OPTIONS "shared-stacks=off"
+#endif
+NEAP_API neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size,
+                                                   const char *defaults, neap_error *error);
+
 static inline size_t neap_run_bound(const neap_mutator *mutator) {
   return __atomic_load_n(&NEAP_CAST(const neap_mutator_head *, mutator)->run_bound,
                          __ATOMIC_RELAXED);
@@ -126,7 +134,7 @@ NEAP_INLINE void *neap_enter(neap_mutator *mutator, void *(*call)(void *), void 
 }
 
 NEAP_INLINE neap_heap *neap_heap_create(const neap_config *config, neap_error *error) {
-  return neap_heap_create_sized(config, sizeof(neap_config), error);
+  return neap_heap_create_with_defaults(config, sizeof(neap_config), NEAP_DEFAULT_OPTIONS, error);
 }
 
 NEAP_INLINE const neap_type *neap_type_register(neap_heap *heap, const neap_type_info *info,
