@@ -2,14 +2,12 @@
 #include "runtime/os/clock.h"
 #include "tsan/stress/stress.h"
 
-#include <sched.h>
 #include <string.h>
 
 enum { SMALLEST_SPAN_WORDS = 1024, LONG_CALL_WORDS = 32768, BIG_SIZE_DOUBLINGS = 7 };
 enum { MOST_SHIFT = 12288, NEW_OWNERS = 24, RESCUED_OWNERS = 4 };
 enum { MOST_COPIERS = 2, REST_PER_COPY = 12 };
 
-#define SNAPSHOT_PATIENCE (50 * NP_MILLISECOND)
 /* Among many threads each copy holds up a cycle for seconds, so one has to do. */
 #define TIME_FOR_COPIES (500 * NP_MILLISECOND)
 
@@ -64,21 +62,6 @@ static void rescue_owners(worker *self, const shadow *vector, size_t first, size
       slot++;
     if (holds_owner(vector, slot))
       hold(self, vector->slots[slot].target);
-  }
-}
-
-/* Returns just after a snapshot, as a rule, so that what follows races with the marker. */
-static void start_cycle(worker *self) {
-  if (!PEEK(run.may_collect))
-    return;
-  neap_defer_begin(self->mutator); /* which makes it a request */
-  uint64_t visits = self->root_visits;
-  neap_collect(self->mutator, chance(self, 2) ? NEAP_FULL : NEAP_EDEN);
-  neap_defer_end(self->mutator);
-  uint64_t deadline_ns = np_now() + SNAPSHOT_PATIENCE;
-  while (self->root_visits == visits && np_now() < deadline_ns) {
-    sched_yield();
-    neap_safepoint(self->mutator);
   }
 }
 

@@ -20,8 +20,10 @@ static _Noreturn void refuse(const char *argument) {
           "  --seconds N     run for at least this long (1)\n"
           "  --collections N and until there have been this many (1)\n"
           "  --mutators N    1 to 64 (2)\n"
+          "  --sleepers N    of those, how many sleep through collections; not all (0)\n"
           "  --old N         chains of old objects, of about 300 bytes each; at least 4 (256)\n"
           "  --precise       do not scan stacks\n"
+          "  --shared-stacks hand references through a sleeper's stack; for shared-stacks=on\n"
           "  --boxed         NaN-box half of the references\n"
           "  --no-barriers   make plain stores\n"
           "  --subscribe     listen to events, which orders threads and can hide races\n"
@@ -55,10 +57,14 @@ static stress_settings parse_settings(char **argument) {
       settings.collections = (uint64_t)number_after(argument++, 1, 1e9);
     else if (strcmp(*argument, "--mutators") == 0)
       settings.mutators = (size_t)number_after(argument++, 1, MOST_MUTATORS);
+    else if (strcmp(*argument, "--sleepers") == 0)
+      settings.sleepers = (size_t)number_after(argument++, 0, MOST_MUTATORS);
     else if (strcmp(*argument, "--old") == 0)
       settings.board_slots = (size_t)number_after(argument++, 4, 1e8);
     else if (strcmp(*argument, "--precise") == 0)
       settings.precise = true;
+    else if (strcmp(*argument, "--shared-stacks") == 0)
+      settings.shared_stacks = true;
     else if (strcmp(*argument, "--boxed") == 0)
       settings.boxed = true;
     else if (strcmp(*argument, "--no-barriers") == 0)
@@ -78,6 +84,10 @@ static stress_settings parse_settings(char **argument) {
     else if (strcmp(*argument, "--plant") != 0 || !argument[1] || !plant_fault(*++argument))
       refuse(*argument);
   }
+  if (settings.sleepers >= settings.mutators)
+    refuse("--sleepers");
+  if (settings.shared_stacks && (settings.sleepers == 0 || settings.precise || settings.forks))
+    refuse("--shared-stacks");
   return settings;
 }
 
@@ -133,6 +143,12 @@ static const char *shortfall(const neap_stats *stats) {
   if (PEEK(run.owners_destroyed) == 0 || PEEK(run.finalizers_run) == 0 ||
       PEEK(run.weak_cleared) == 0)
     return "no destructor ran, no finalizer was queued, or no weak reference was cleared";
+  if (PEEK(run.stashes) == 0)
+    return "no worker held objects in a heavy stack";
+  if (run.settings.sleepers > 0 && PEEK(run.long_sleeps) == 0)
+    return "no worker slept through several edens and full collections";
+  if (run.settings.shared_stacks && PEEK(run.handed_through) == 0)
+    return "no reference was handed through a sleeper's stack";
   if (run.settings.subscribe && (PEEK(run.cycles_heard) == 0 || PEEK(run.events_heard) == 0))
     return "a subscriber heard nothing";
   if (run.settings.nested && PEEK(run.nested_edens) == 0)
@@ -177,6 +193,7 @@ int main(int argc, char **argv) {
   for (; count < run.settings.mutators; count++) {
     workers[count].random = scramble(scramble(run.settings.seed) + count);
     workers[count].garbage_phase = workers[count].random / 2;
+    workers[count].sleeps = count < run.settings.sleepers;
     threads[count] = start_thread(work, &workers[count]);
   }
   for (size_t i = 0; i < MONITORS; i++)
@@ -192,9 +209,13 @@ int main(int argc, char **argv) {
   if (run.settings.soak)
     judge_memory();
   printf("result operations=%" PRIu64 " audits=%" PRIu64 " edens=%" PRIu64 " fulls=%" PRIu64
-         " retired=%" PRIu64 " long_copies=%" PRIu64,
+         " retired=%" PRIu64 " long_copies=%" PRIu64 " stashes=%" PRIu64,
          operations_done(), PEEK(run.audits), stats.eden_collections, stats.full_collections,
-         stats.retired_blocks, PEEK(run.long_copies));
+         stats.retired_blocks, PEEK(run.long_copies), PEEK(run.stashes));
+  if (run.settings.sleepers > 0)
+    printf(" long_sleeps=%" PRIu64, PEEK(run.long_sleeps));
+  if (run.settings.shared_stacks)
+    printf(" handed_through=%" PRIu64, PEEK(run.handed_through));
   if (run.settings.subscribe)
     printf(" nested=%" PRIu64, PEEK(run.nested_edens));
   printf("\n");

@@ -14,7 +14,9 @@ static void expect_same_cell(const neap_cell *cell, void *data) {
   const neap_cell *first = data;
   EXPECT(cell->start == first->start && cell->size == first->size &&
              strcmp(cell->type_name, first->type_name) == 0,
-         "the block of %p was retyped under a reader", first->start);
+         "the block of the %s of %zu bytes at %p was retyped under a reader: it is now a %s of %zu "
+         "at %p",
+         first->type_name, first->size, first->start, cell->type_name, cell->size, cell->start);
 }
 
 /* The slack at the end of a block counts as part of its last cell. */

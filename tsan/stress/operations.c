@@ -1,10 +1,13 @@
 /* The random program's instruction set. */
+#include "runtime/os/clock.h"
 #include "tsan/stress/stress.h"
 
 #include <sched.h>
 #include <string.h>
 
 enum { LONGEST_COPY = 300, DEEPEST_NESTING = 2, GARBAGE_PER_PHASE = 64 };
+
+#define SNAPSHOT_PATIENCE (50 * NP_MILLISECOND)
 
 /* Mostly small, sometimes any size class, and now and then a span of several blocks. */
 static size_t random_tail_words(worker *self) {
@@ -162,6 +165,17 @@ static void attach_again(worker *self) {
   neap_detach(self->mutator);
 }
 
+static void run_or_block(worker *self) {
+  if (chance(self, 2))
+    run_nested(self);
+  else
+    block(self);
+}
+
+static void stash(worker *self) {
+  with_stash(self, run_or_block);
+}
+
 /* The root callback fails the run if a pause happens in here. */
 static void defer(worker *self) {
   if (PEEK(run.hoarding))
@@ -185,6 +199,20 @@ static void collect(worker *self) {
   neap_collect(self->mutator, kinds[below(self, sizeof kinds / sizeof *kinds)]);
   if (only_request)
     neap_defer_end(self->mutator);
+}
+
+void start_cycle(worker *self) {
+  if (!PEEK(run.may_collect))
+    return;
+  neap_defer_begin(self->mutator); /* which makes it a request */
+  uint64_t visits = PEEK(self->root_visits);
+  neap_collect(self->mutator, chance(self, 2) ? NEAP_FULL : NEAP_EDEN);
+  neap_defer_end(self->mutator);
+  uint64_t deadline_ns = np_now() + SNAPSHOT_PATIENCE;
+  while (PEEK(self->root_visits) == visits && np_now() < deadline_ns) {
+    sched_yield();
+    neap_safepoint(self->mutator);
+  }
 }
 
 static void idle(worker *self) {
@@ -214,6 +242,7 @@ static const struct {
     {poll_safepoint, 40, 0},
     {copy_slots, 30, 0},
     {store_junk, 30, 0},
+    {use_pigeonhole, 30, 0},
     {make_weak, 25, 0},
     {visit_coroutine, 20, NOT_IN_DEFERRAL},
     {make_ephemerons, 8, 0},
@@ -228,6 +257,7 @@ static const struct {
     {drop_owners, 2, 0},
     {collect, 3, 0},
     {make_big, 2, 0},
+    {stash, 1, NOT_IN_DEFERRAL | NESTS},
     {copy_long, 1, NOT_IN_DEFERRAL},
     {idle, 1, NOT_IN_DEFERRAL},
     {take_snapshot, 1, NOT_IN_DEFERRAL},

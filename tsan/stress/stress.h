@@ -14,10 +14,10 @@
 typedef struct {
   uint64_t seed;
   double seconds;
-  uint64_t collections; /* the least that a run must see */
-  size_t mutators;
-  size_t board_slots; /* each holds a chain of old objects */
-  bool precise, boxed, no_barriers, subscribe, nested, limit, forks, soak;
+  uint64_t collections;      /* the least that a run must see */
+  size_t mutators, sleepers; /* the second are among the first */
+  size_t board_slots;        /* each holds a chain of old objects */
+  bool precise, boxed, no_barriers, subscribe, nested, limit, forks, soak, shared_stacks;
   const char *snapshot_path; /* or NULL */
 } stress_settings;
 
@@ -48,7 +48,7 @@ typedef enum {
 } object_kind;
 
 enum { MOST_MUTATORS = 64 };
-enum { SIGHTINGS = 256, REGISTERS = 16, HANDLES = 32, FIBERS = 4 };
+enum { SIGHTINGS = 256, REGISTERS = 16, HANDLES = 32, FIBERS = 4, PIGEONHOLES = 16 };
 enum { KEY, VALUE }; /* the slots of an ephemeron */
 
 #define BOX_TAG UINT64_C(0xfffc000000000000)
@@ -67,6 +67,7 @@ typedef struct {
   _Atomic bool queued_all;               /* even reachable objects are being finalized */
   _Atomic uint64_t sightings[SIGHTINGS]; /* addresses of objects, many of them dead by now */
   _Atomic uint64_t audits, parcels_on_board, limits_reached, snapshots, children, long_copies;
+  _Atomic uint64_t stashes, long_sleeps, handed_through;
   _Atomic uint64_t owners_made, owners_destroyed;
   _Atomic uint64_t finalizers_added, finalizers_run, weak_cleared;
   _Atomic uint64_t events_heard, cycles_heard, nested_edens;
@@ -99,7 +100,7 @@ struct shadow {
   value slots[];
 };
 
-/* The only references on a worker's C stack that count. */
+/* The only references on a worker's C stack that count, but for those of stashes.c. */
 typedef struct {
   uint64_t registers[REGISTERS];
   void *scratch;
@@ -115,12 +116,13 @@ typedef struct {
   value in_handles[HANDLES + REGISTERS];
   shadow *shadows;
   uint64_t audits;
-  uint64_t root_visits;        /* by pauses */
-  _Atomic uint64_t operations; /* outermost ones, finished */
+  _Atomic uint64_t root_visits; /* by pauses */
+  _Atomic uint64_t operations;  /* outermost ones, finished */
   neap_stack *resumed;
   fiber *fibers[FIBERS];
   size_t defer_depth, nesting;
   size_t garbage_phase;
+  bool sleeps;
 } worker;
 
 static inline uint64_t word_of(const void *object) {
@@ -223,6 +225,24 @@ void forget_coroutine(shadow *model);
 /* Once the heap is destroyed. */
 void free_fibers(worker *self);
 
+/* ---- stashes.c ---- */
+
+/* Safepoint. Runs `meanwhile` on a heavy stack that alone holds some new objects, and then moves
+ * them about and checks them. Uses the scratch root. */
+void with_stash(worker *self, void (*meanwhile)(worker *self));
+
+/* ---- sleepers.c ---- */
+
+/* Safepoint. Some other worker must be awake, to cause collections. */
+void hibernate(worker *self);
+
+/* ---- pigeonholes.c ---- */
+
+/* Lends zeroed words on the caller's stack to the other workers. False if another has done so. */
+bool open_pigeonholes(const worker *self, uint64_t words[PIGEONHOLES]);
+void close_pigeonholes(worker *self);
+void use_pigeonhole(worker *self);
+
 /* ---- long_calls.c ---- */
 
 void make_big(worker *self);
@@ -232,6 +252,8 @@ void copy_long(worker *self);
 /* ---- operations.c ---- */
 
 void make_garbage(worker *self, size_t bytes);
+/* Safepoint. Returns just after a snapshot, as a rule, so that what follows races with marking. */
+void start_cycle(worker *self);
 void random_operation(worker *self);
 
 /* ---- worker.c ---- */

@@ -7,7 +7,7 @@ enum { HEAVIEST_GRAPH = 20000, SHORTEST_SPELL = 300, SPELLS_PER_SHIFT = 8 };
 static void visit_frame(neap_visitor *visitor, void *data) {
   worker *self = data;
   EXPECT(self->defer_depth == 0, "the world stopped inside a deferral");
-  self->root_visits++;
+  BUMP(self->root_visits, 1);
   if (run.settings.precise)
     neap_visit(visitor, self->frame, sizeof *self->frame / 8);
 }
@@ -56,6 +56,8 @@ static void *work_one_shift(void *arg) {
       random_operation(self);
       BUMP(self->operations, 1);
     }
+    if (self->sleeps)
+      hibernate(self);
   } while (!PEEK(run.stopping) && !chance(self, SPELLS_PER_SHIFT));
   end_shift(self, !chance(self, 4)); /* the library detaches a thread that exits without it */
   return NULL;

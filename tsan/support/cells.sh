@@ -57,6 +57,11 @@ tiny-mark-stack-continuous|mark-stack-limit=1,continuous=on|--mutators 8
 tiny-mark-stack-markers-verify|mark-stack-limit=16K,markers=$markers,verify=on|--old 4000
 nested-edens||--nested --old 20000 --precise
 nested-edens-verify|verify=on|--nested --old 20000 --mutators 3
+sleepers||--mutators 4 --sleepers 2
+sleepers-precise||--mutators 4 --sleepers 2 --precise
+sleepers-nested-edens|continuous=on|--mutators 8 --sleepers 6 --nested --old 4000
+sleepers-snapshots||--mutators 4 --sleepers 2 --snapshots @.heapsnapshot
+sleepers-shared-stacks|shared-stacks=on|--mutators 4 --sleepers 2 --shared-stacks
 END
 }
 
@@ -75,6 +80,7 @@ crowd_cells() {
 fork_cells() {
   echo "forks|verify=on|tsan/neap-stress --forks --mutators 3"
   echo "forks-continuous|continuous=on,markers=3|tsan/neap-stress --forks --old 4000 --precise"
+  echo "forks-sleepers|continuous=on|tsan/neap-stress --forks --mutators 4 --sleepers 2"
   echo "forks-stopworld|concurrent=off|tsan/neap-stress --forks --mutators 3"
 }
 
