@@ -5,8 +5,7 @@
 
 #include <string.h>
 
-/* The callback's roots were read in the pause, so only the thread's own copy can save the mortal.
- */
+/* The pause has read the callback's roots, so only the thread's own copy can save the mortal. */
 static void hide_after_pause(fixture *f, neap_collection collection) {
   neap_stack *stack = f->roots[0] = neap_stack_new(f->mutator, 1);
   neap_stack_resume(f->mutator, stack);
@@ -55,7 +54,10 @@ static void results_may_be_left_in_a_few_stacks_unasked(void **state) {
     neap_alloc_array(f->mutator,
                      register_type(f, &(neap_type_info){.name = "a", .element_size = 1}), 1);
   hand_results_to_sleepers(f, 2);
-  hand_results_to_sleepers(f, 30);
+}
+
+static void results_may_be_left_in_dozens_of_stacks_unasked(void **state) {
+  hand_results_to_sleepers(*state, 30);
 }
 
 static void results_may_be_left_in_any_stacks_with_the_option(void **state) {
@@ -159,6 +161,7 @@ int main(int argc, char **argv) {
       SCANNED(sleepers_keep_their_objects_through_any_cycles, "concurrent=off"),
       SCANNED(sleepers_keep_their_objects_through_any_cycles, "mark-stack-limit=1"),
       SCANNED(results_may_be_left_in_a_few_stacks_unasked, ""),
+      SCANNED(results_may_be_left_in_dozens_of_stacks_unasked, ""),
       SCANNED(results_may_be_left_in_any_stacks_with_the_option, "shared-stacks=on"),
       SCANNED(references_may_be_taken_from_small_stacks_unasked, "reducer=off"),
       SCANNED(references_may_be_taken_from_any_stacks_with_the_option,

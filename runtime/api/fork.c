@@ -25,8 +25,7 @@ static bool calls_rcu_hooks(size_t index) {
   return gathered.wishes[index] == NP_RCU_HOOKS_WANTED;
 }
 
-/* The mutators stay blocked after `frames` is gone, but once every turn is held they owe no roots.
- */
+/* The mutators stay blocked after `frames` is gone, but owe no roots once every turn is held. */
 static void *gather(const np_call *frames) {
   gathering all;
   all.count = np_copies_find(all.copies);
