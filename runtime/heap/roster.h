@@ -55,7 +55,7 @@ void np_roster_init(np_roster *roster);
 neap_mutator *np_roster_next(const np_roster *roster, np_roster_list list,
                              const neap_mutator *mutator);
 #define NP_EACH_IN(roster, list, each)                                                             \
-  for (neap_mutator *each = NULL; ((each) = np_roster_next(roster, list, each));)
+  for (neap_mutator * (each) = NULL; ((each) = np_roster_next(roster, list, each));)
 
 static inline bool np_is_detached(const neap_mutator *mutator) {
   return NP_GET(mutator->state) == NP_DETACHED;
