@@ -28,32 +28,31 @@ static void report(neap_visitor *visitor, const size_t *offsets, size_t count) {
     visitor->found_several(visitor, offsets, count);
 }
 
-void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
-  const np_decoder decoder = decoder_of(visitor);
-  visitor->words += count;
-  for (size_t i = 0; i < count;) {
-    size_t offsets[NP_STACK_BATCH];
-    size_t found = 0;
-    for (size_t end = np_min(i + NP_STACK_BATCH, count); i < end; i++) {
-      uint64_t word;
-      memcpy(&word, (const char *)slots + i * sizeof word, sizeof word);
-      offsets[found] = np_word_offset(&decoder, word);
-      found += offsets[found] < decoder.extent;
-    }
-    report(visitor, offsets, found);
+/* Puts the offsets of the words that point into the heap in `offsets`, and returns how many. */
+typedef size_t sieve(np_decoder decoder, const void *words, size_t count, size_t *offsets);
+
+static inline size_t sift_slots(np_decoder decoder, const void *slots, size_t count,
+                                size_t *offsets) {
+  size_t found = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; i++) {
+    uint64_t word;
+    memcpy(&word, (const char *)slots + i * sizeof word, sizeof word);
+    offsets[found] = np_word_offset(&decoder, word);
+    found += offsets[found] < decoder.extent;
   }
+  return found;
 }
 
 /* A compiler may advance a loop's pointer before the last element is used, which leaves only the
  * address of the array's end. So a word also keeps the granule before it, in blocks where an array
  * can fill a cell. Unless the word is at a cell's end, that is the same cell again. */
-static void visit_batch(void *context, const uint64_t *words, size_t count) {
-  neap_visitor *visitor = context;
-  const np_decoder decoder = decoder_of(visitor);
-  size_t offsets[2 * NP_STACK_BATCH];
+static inline size_t sift_frames(np_decoder decoder, const void *words, size_t count,
+                                 size_t *offsets) {
   size_t found = 0;
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; i++) {
-    size_t offset = np_word_offset(&decoder, words[i]);
+    size_t offset = np_word_offset(&decoder, ((const uint64_t *)words)[i]);
     if (offset > decoder.extent)
       continue;
     if (offset < decoder.extent)
@@ -62,8 +61,33 @@ static void visit_batch(void *context, const uint64_t *words, size_t count) {
         NP_GET(decoder.kept_by_end[np_block_of(offset - NP_GRANULE)]))
       offsets[found++] = offset - NP_GRANULE;
   }
+  return found;
+}
+
+/* The first call of the sieve is compiled without the test for a tag, which is half of its work. */
+__attribute__((always_inline)) static inline void
+visit_batch(neap_visitor *visitor, const void *words, size_t count, sieve *sift) {
+  size_t offsets[2 * NP_STACK_BATCH];
+  np_decoder tagged = decoder_of(visitor);
+  np_decoder plain = tagged;
+  plain.address_mask = UINT64_MAX;
+  size_t found = tagged.address_mask == UINT64_MAX ? sift(plain, words, count, offsets)
+                                                   : sift(tagged, words, count, offsets);
   visitor->words += count;
   report(visitor, offsets, found);
+}
+
+void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
+  for (size_t i = 0; i < count; i += NP_STACK_BATCH) {
+    const char *batch = (const char *)slots + 8 * i;
+    if (count - i > NP_STACK_BATCH)
+      np_prefetch_later_batch(batch);
+    visit_batch(visitor, batch, np_min(NP_STACK_BATCH, count - i), sift_slots);
+  }
+}
+
+static void visit_frames(void *visitor, const uint64_t *words, size_t count) {
+  visit_batch(visitor, words, count, sift_frames);
 }
 
 void np_visit_native_stack(neap_visitor *visitor, const np_native_stack *stack, size_t first,
@@ -71,5 +95,5 @@ void np_visit_native_stack(neap_visitor *visitor, const np_native_stack *stack, 
   NP_REQUIRE(np_native_stack_is_whole(stack),
              "a thread reached a safepoint on a stack that the heap does not know: switch stacks "
              "with neap_coroutine_switch");
-  np_native_stack_scan(stack, first, end, visit_batch, visitor);
+  np_native_stack_scan(stack, first, end, visit_frames, visitor);
 }

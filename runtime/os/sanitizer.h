@@ -9,8 +9,7 @@
 bool np_asan_present(void);
 void np_asan_poison(const void *start, size_t bytes);
 void np_asan_unpoison(const void *start, size_t bytes);
-/* ASan moves locals to frames off the stack. This is the calling thread's store of them, or NULL.
- */
+/* ASan moves locals to frames off the stack: the calling thread's store of them, or NULL. */
 void *np_asan_fake_stack(void);
 bool np_asan_fake_frame(void *fake_stack, void *address, void **low, void **high);
 

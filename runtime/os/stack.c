@@ -42,6 +42,7 @@ bool np_native_stack_is_whole(const np_native_stack *stack) {
 /* A stack has ASan's red zones in it, and a blocked thread may be writing to its buffers. */
 __attribute__((noinline, no_sanitize("address", "thread"))) static void
 copy_words(uint64_t *to, const volatile uint64_t *from, size_t count) {
+#pragma GCC unroll 8
   for (size_t i = 0; i < count; i++)
     to[i] = from[i];
 }
@@ -55,6 +56,7 @@ static size_t visit_batch(const scan *job, uint64_t *batch, const char *from, co
   size_t count = (size_t)(high - from) / sizeof *batch;
   if (count > NP_STACK_BATCH)
     count = NP_STACK_BATCH;
+  np_prefetch_later_batch(from);
   copy_words(batch, (const void *)from, count);
   np_valgrind_define(batch, count * sizeof *batch);
   job->visit(job->context, batch, count);

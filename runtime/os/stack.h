@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct {
   const char *low, *high; /* the whole stack */
@@ -29,6 +30,14 @@ static inline size_t np_native_stack_words(const np_native_stack *stack) {
 }
 
 enum { NP_STACK_BATCH = 64 };
+
+/* A deep stack is cold, and the processor does not fetch ahead across pages by itself. */
+static inline void np_prefetch_later_batch(const void *batch) {
+  enum { BATCH_BYTES = 8 * NP_STACK_BATCH, AHEAD = 4 * BATCH_BYTES, LINE = 64 };
+#pragma GCC unroll 8
+  for (size_t line = 0; line < BATCH_BYTES; line += LINE)
+    __builtin_prefetch((const void *)((uintptr_t)batch + AHEAD + line));
+}
 
 /* Hands over copies of the words in use from the `first` up to `end` or the last, a batch at a
  * time. The owner may be running further down. */
