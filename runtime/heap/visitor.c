@@ -39,7 +39,7 @@ static inline size_t sift_slots(np_decoder decoder, const void *slots, size_t co
     uint64_t word;
     memcpy(&word, (const char *)slots + i * sizeof word, sizeof word);
     offsets[found] = np_word_offset(&decoder, word);
-    found += offsets[found] < decoder.extent;
+    found += offsets[found] < decoder.extent ? 1 : 0;
   }
   return found;
 }

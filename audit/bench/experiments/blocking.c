@@ -65,7 +65,7 @@ static void *count_trip(void *trips) {
 static void run_blocking(bench_thread *thread) {
   for (size_t left = bench_share(thread, thread->request->size); left > 0; left--)
     gc_keep(gc_alloc(thread->gc, gc_register("one of many", OBJECT_BYTES, 0)));
-  size_t trips = bench_share(thread, TRIPS * thread->request->scale);
+  size_t trips = bench_share(thread, (double)TRIPS * thread->request->scale);
   bench_restart(thread);
   while (thread->items < trips) {
     neap_blocking(thread->gc, count_trip, &thread->items);

@@ -98,7 +98,7 @@ static void visit_stack(neap_visitor *visitor, void *data) {
 
 static void run(bench_thread *thread) {
   gc_thread *gc = thread->gc;
-  size_t levels = bench_share(thread, thread->request->size / 8 / WORDS_PER_LEVEL);
+  size_t levels = bench_share(thread, thread->request->size / (double)(8 * WORDS_PER_LEVEL));
   bench_check(neap_subscribe(gc_heap, observe, NULL), "a subscriber was refused");
   if (bench_mode_is(thread, "native")) {
     gc_blocking(gc, descend_on_large_stack, thread);
