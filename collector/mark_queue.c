@@ -20,11 +20,21 @@ static void unlock_and_tell(np_mark_queue *queue) NP_UNLOCKS(queue->lock) {
   np_wake_all(&queue->changed);
 }
 
+/* Each of many threads and logs may yield only an entry or two, so those join a chunk with room. */
 void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk) {
   np_lock(&queue->lock);
-  chunk->next = NP_GET(queue->grey);
-  NP_SET(queue->grey, chunk);
+  np_chunk *top = NP_GET(queue->grey);
+  bool fits = top && top->count + chunk->count <= NP_CHUNK_ENTRIES;
+  if (fits) {
+    memcpy(top->entries + top->count, chunk->entries, chunk->count * sizeof(np_entry));
+    top->count += chunk->count;
+  } else {
+    chunk->next = top;
+    NP_SET(queue->grey, chunk);
+  }
   unlock_and_tell(queue);
+  if (fits)
+    np_chunk_give(queue->chunks, chunk);
 }
 
 np_chunk *np_mark_queue_take(np_mark_queue *queue) {
@@ -52,26 +62,10 @@ void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry) {
     atomic_store(&queue->overflowed, true);
 }
 
-/* Thousands of threads may each have a root or two, so those join a chunk that has room. */
 void np_copier_finish(np_copier *copier) {
-  np_mark_queue *queue = copier->queue;
-  np_chunk *chunk = copier->chunk;
+  if (copier->chunk)
+    np_mark_queue_publish(copier->queue, copier->chunk);
   copier->chunk = NULL;
-  if (!chunk)
-    return;
-  np_lock(&queue->lock);
-  np_chunk *top = NP_GET(queue->grey);
-  bool fits = top && top->count + chunk->count <= NP_CHUNK_ENTRIES;
-  if (fits) {
-    memcpy(top->entries + top->count, chunk->entries, chunk->count * sizeof(np_entry));
-    top->count += chunk->count;
-  } else {
-    chunk->next = top;
-    NP_SET(queue->grey, chunk);
-  }
-  unlock_and_tell(queue);
-  if (fits)
-    np_chunk_give(queue->chunks, chunk);
 }
 
 static void copy_several(neap_visitor *visitor, const size_t *offsets, size_t count) {

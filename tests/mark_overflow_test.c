@@ -184,6 +184,27 @@ static void chunks_keep_their_pages_only_while_they_are_needed(void **state) {
   assert_int_equal(resident_bytes_in(f->heap->space.work_arena, bytes), 0);
 }
 
+/* As a mutator's logs do while nobody else marks. The queue is one that no cycle uses. */
+static void scraps_of_work_share_chunks(void **state) {
+  fixture *f = *state;
+  enum { CHUNKS = 4, SCRAPS = CHUNKS * NP_CHUNK_ENTRIES };
+  np_chunks *chunks = &f->heap->collector->chunks;
+  static np_mark_queue queue;
+  np_mark_queue_init(&queue, f->heap, chunks, NP_FULL);
+  for (size_t i = 0; i < SCRAPS; i++) {
+    np_marker marker;
+    assert_true(np_marker_join(&marker, &queue, false));
+    np_marker_push(&marker, np_entry_of(i, NP_ENTRY_RAW));
+    np_marker_leave(&marker);
+  }
+  assert_at_most(chunks->carved, CHUNKS + 1);
+  size_t sum = 0;
+  for (const np_chunk *chunk = queue.grey; chunk; chunk = chunk->next)
+    for (size_t i = 0; i < chunk->count; i++)
+      sum += np_entry_offset(chunk->entries[i]) + 1;
+  assert_int_equal(sum, (size_t)SCRAPS * (SCRAPS + 1) / 2);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       BOTH_WAYS(roots_in_a_value_stack_keep_no_neighbour, TINY),
@@ -193,6 +214,7 @@ int main(int argc, char **argv) {
       WITH(an_array_is_rescanned_in_steps_once_and_only_from_its_first_note, "concurrent=off"),
       WITH(notes_are_released_by_the_next_full_collection, TINY ",concurrent=off"),
       WITH(chunks_keep_their_pages_only_while_they_are_needed, "concurrent=off"),
+      WITH(scraps_of_work_share_chunks, "concurrent=off"),
   };
   return RUN_SUITE(tests, argc, argv);
 }
