@@ -3,6 +3,7 @@
 /* wraps: mmap munmap madvise pthread_create eventfd */
 /* wraps: malloc calloc realloc aligned_alloc strdup free */
 #include "tests/support/child.h"
+#include "tests/support/process.h"
 #include "tests/support/waiting.h"
 
 #include <errno.h>
@@ -51,6 +52,9 @@ WRAP(int, munmap, void *start, size_t bytes) {
 }
 
 WRAP(int, madvise, void *start, size_t bytes, int advice) {
+  enum { DONTNEED_LOCKED = 24 };
+  if (advice == DONTNEED_LOCKED && is_emulated())
+    return -1; /* qemu-user reports success for advice that it ignores */
   return refuses(ADVICE) ? -1 : __real_madvise(start, bytes, advice);
 }
 

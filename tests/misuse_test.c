@@ -2,6 +2,7 @@
 #include "tests/support/child.h"
 #include "tests/support/waiting.h"
 
+#include <stdlib.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -182,10 +183,12 @@ static void switching_stacks_behind_the_back_of_the_heap(fixture *f) {
   ucontext_t there;
   switched = f;
   getcontext(&there);
-  there.uc_stack = (stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack};
+  /* Not a static array: qemu-user leaves no gap between those and the main stack. */
+  there.uc_stack = (stack_t){.ss_sp = malloc(MIB), .ss_size = MIB};
   there.uc_link = &here;
   makecontext(&there, collect_on_other_stack, 0);
   swapcontext(&here, &there);
+  free(there.uc_stack.ss_sp);
 }
 
 int main(int argc, char **argv) {

@@ -2,6 +2,7 @@
 #include "runtime/os/sanitizer.h"
 #include "tests/support/child.h"
 #include "tests/support/held_cycle.h"
+#include "tests/support/process.h"
 
 #include <stdio.h>
 
@@ -328,6 +329,8 @@ static void collect_and_resume(void *data) {
 
 static void a_stack_that_a_fork_suspends_is_checked_from_then_on(void **state) {
   fixture *f = *state;
+  if (is_emulated())
+    skip(); /* qemu-user cannot fork beside threads */
   make_old(f, new_stack(f));
   gate door = {.shut = true};
   worker other;
