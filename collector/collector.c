@@ -2,6 +2,8 @@
 
 #include "collector/barrier.h"
 #include "collector/condemn.h"
+#include "collector/job.h"
+#include "collector/running.h"
 #include "collector/schedule.h"
 #include "runtime/os/beacon.h"
 #include "runtime/os/clock.h"
@@ -19,9 +21,17 @@ static bool start(neap_heap *heap, neap_error *error) {
   np_ledger_init(&collector->ledger, heap);
   collector->reducer = np_reducer_new(np_now(), options->memory_saver);
   collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
-  bool started = !options->concurrent || np_collector_start(heap, error);
+  collector->staffing = options->concurrent ? NP_UNSTAFFED : NP_THREADLESS;
+  NP_SET(collector->automatic, true);
   np_unlock_collector(collector);
-  return started;
+  bool early = np_starts_threads_early(options);
+  if (early && !np_lane_start(NP_COLLECTORS, error))
+    return false;
+  if (early || (options->concurrent && options->continuous)) {
+    np_lock_collector(collector);
+    np_summon(heap);
+  }
+  return true;
 }
 
 bool np_collector_create(neap_heap *heap, neap_error *error) {
@@ -38,8 +48,9 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   np_mutex_init(&collector->handover_lock);
   np_mutex_init(&collector->changes.lock);
   heap->world.flush_log = np_log_flush;
-  np_condition_init(&collector->summons);
   np_condition_init(&collector->progress);
+  np_stake_init(&collector->stake, heap);
+  np_worker_init(&collector->worker, NP_COLLECTORS, np_collector_step, heap);
   if (!np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit))
     return np_fail_system(error, errno, "cannot map memory for marking");
   return start(heap, error);
@@ -52,9 +63,8 @@ void np_collector_stop(neap_heap *heap) {
   np_lock_collector(collector);
   collector->stopping = true;
   np_unlock_collector(collector);
-  np_wake_all(&collector->summons);
-  np_thread_join(&collector->thread);
-  np_finish_suspended_cycle(heap);
+  np_worker_stop(&collector->worker);
+  np_finish_open_cycle(heap);
   np_crew_dismiss(&collector->crew);
   np_block_list young = np_roster_dissolve(heap);
   if (NP_GET(heap->types.any_destructors)) {
@@ -82,10 +92,13 @@ void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) NP_LOCKING_U
     np_finalizers *finalizers = &collector->finalizers;
     np_beacon_unshare(finalizers->beacon);
     np_beacon_set(finalizers->beacon, finalizers->queue.count > 0);
-    np_condition_init(&collector->summons);
     np_condition_init(&collector->progress);
-    collector->dormant |= collector->thread.started;
-    collector->thread.started = false;
+    np_worker_leave_parent(&collector->worker);
+    if (collector->staffing == NP_THREADED ||
+        (collector->staffing == NP_UNSTAFFED && NP_GET(collector->watches_clock)))
+      collector->staffing = NP_DORMANT;
+    collector->in_line = false;
+    collector->survey = (np_reducer_decision){0};
     NP_SET(collector->look_at, 0);
     NP_SET(collector->admitted, NULL);
     NP_SET(collector->waiters, 0);

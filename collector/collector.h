@@ -3,6 +3,7 @@
 #define NP_COLLECTOR_COLLECTOR_H
 
 #include "collector/changes.h"
+#include "collector/commons.h"
 #include "collector/crew.h"
 #include "collector/cycle.h"
 #include "collector/delegation.h"
@@ -12,12 +13,22 @@
 #include "collector/reducer.h"
 #include "collector/weak.h"
 
+/* Who runs the cycles. */
+typedef enum {
+  NP_UNSTAFFED, /* none has been needed yet */
+  NP_THREADED,  /* the collectors' lane */
+  NP_DORMANT,   /* a fork has left that behind. The next allocation or request calls it again */
+  NP_THREADLESS /* the program's threads: concurrent is off, or the system refused a thread */
+} np_staffing;
+
 typedef struct np_collector {
   np_mark_queue queues[NP_SCOPES];
   np_chunks chunks;
   np_finalizers finalizers;
   np_changes changes;
   np_delegation delegation;
+  np_stake stake;
+  np_worker worker;
   np_mutex handover_lock; /* guards what mutators add to a cycle after its snapshot */
   _Alignas(NP_CACHE_LINE) np_weak_state weak;
 
@@ -27,16 +38,16 @@ typedef struct np_collector {
   _Atomic unsigned assistants, waiters; /* mutators that are paying in each way */
   _Atomic bool eden_may_be_wanted;      /* for a full collection, between its slices */
   _Atomic bool fork_is_waiting;         /* likewise */
+  _Atomic bool automatic;               /* see neap_set_automatic. Written under the lock */
+  _Atomic bool watches_clock;           /* see np_watch_the_clock. Likewise */
 
   /* Guards everything below but the last group. It may be taken in a pause, so nobody takes the
    * world's lock while holding it. */
   _Alignas(NP_CACHE_LINE) np_mutex lock;
-  np_condition summons;  /* for the thread */
   np_condition progress; /* a cycle or a turn has ended */
-  np_thread thread;
+  np_staffing staffing NP_GUARDED_BY(np_collector_lock);
   bool stopping NP_GUARDED_BY(np_collector_lock);
-  /* A fork has left the thread behind. The next summons starts another. */
-  bool dormant NP_GUARDED_BY(np_collector_lock);
+
   np_plan wanted[NP_SCOPES + 1]; /* the requests for each scope, and for none */
   /* Tickets: of the latest cycle to be accepted, and to have finished covering such a plan. */
   uint64_t started, finished[NP_SCOPES + 1][NP_GIVE_BACK_LEVELS];
@@ -44,8 +55,16 @@ typedef struct np_collector {
   /* A fair lock: a cycle, a fork and a snapshot exclude one another. */
   uint64_t next_turn NP_GUARDED_BY(np_collector_lock);
   uint64_t turn NP_GUARDED_BY(np_collector_lock);
-  /* `cycle` has given up the turn for a fork, in the middle of its marking. */
+  /* The worker's place in that line. It holds no thread while it waits there. */
+  bool in_line NP_GUARDED_BY(np_collector_lock);
+  uint64_t place NP_GUARDED_BY(np_collector_lock);
+  np_reducer_decision survey NP_GUARDED_BY(np_collector_lock); /* that it wants the turn for */
+  /* `cycle` has given up the turn in the middle of its marking: for a fork or, if `awaits_step`,
+   * until the next neap_step. */
   bool suspended NP_GUARDED_BY(np_collector_lock);
+  bool awaits_step NP_GUARDED_BY(np_collector_lock);
+  uint64_t step_ticket NP_GUARDED_BY(np_collector_lock); /* that neap_step is working for, or 0 */
+
   np_ledger ledger NP_GUARDED_BY(np_collector_lock);
   /* The one mutator that may take blocks while it collects at the limit, or NULL. Also read without
    * the lock: a thread that misses it has taken its block before that collection can start. */
@@ -70,9 +89,9 @@ static inline void np_unlock_collector(np_collector *collector)
   np_unlock(&collector->lock);
 }
 
-/* Starts the thread, unless concurrent=off. On failure, stopping and freeing are still due. */
+/* On failure, stopping and freeing are still due. */
 bool np_collector_create(neap_heap *heap, neap_error *error);
-/* With no mutator left: ends its threads, and dooms every object that has a destructor. */
+/* With no mutator left: ends its jobs, and dooms every object that has a destructor. */
 void np_collector_stop(neap_heap *heap);
 void np_collector_free(neap_heap *heap);
 

@@ -13,6 +13,16 @@ static void flag_condemned(const np_space *space, np_scope scope, np_block_index
     flags[i] = NP_CONDEMNED_TAIL;
 }
 
+/* Returns their bytes. The lock is for np_directory_extend. */
+static uint64_t count_as_live(np_block *block, unsigned cells) {
+  np_directory *directory = NP_GET(block->directory);
+  np_lock(&directory->lock);
+  block->live_cells += (uint16_t)cells;
+  uint64_t bytes = cells * block->cell_size;
+  np_unlock(&directory->lock);
+  return bytes;
+}
+
 /* Adds a young block's new cells to `allocated`, and returns their bytes. They are those that were
  * free when the block was taken, up to the frontier. An eden condemns just these. */
 static uint64_t admit_new_cells(neap_heap *heap, np_scope scope, np_block_index index) {
@@ -32,14 +42,14 @@ static uint64_t admit_new_cells(neap_heap *heap, np_scope scope, np_block_index 
     allocated[word] |= cells;
     count += np_count_bits(cells);
   }
-  block->live_cells += (uint16_t)count;
+  uint64_t bytes = count_as_live(block, count);
   /* A large object's frontier is 0: its blocks are reused only through the pool, as dirty ones. */
   for (size_t i = 0; i * NP_BLOCK_SIZE < block->frontier * block->cell_size; i++)
     block[i].dirty = true;
   if (block->fresh_cards)
     memset(np_idle_cards(heap) + (size_t)index * NP_CARDS_PER_BLOCK, NP_CARD_CLEAN,
            np_block_span(block) * NP_CARDS_PER_BLOCK);
-  return count * block->cell_size;
+  return bytes;
 }
 
 static void return_to_directory(neap_heap *heap, np_block_index index) {

@@ -3,6 +3,8 @@
 #include "collector/collector.h"
 #include "runtime/heap/probes.h"
 
+#include <stdlib.h>
+
 /* A member hands its work back after each slice, so the collector never waits long for it. */
 enum { SLICE = 256 * 1024, MOST_BY_DEFAULT = 8 };
 
@@ -30,24 +32,27 @@ static size_t wanted_members(const neap_heap *heap) {
   return heap->options.concurrent && !heap->no_barriers ? markers - 1 : 0;
 }
 
+static void recruit(np_crew *crew, neap_heap *heap, size_t size) {
+  np_crew_dismiss(crew);
+  crew->members = calloc(size, sizeof *crew->members);
+  for (; crew->members && crew->size < size; crew->size++)
+    np_worker_init(&crew->members[crew->size], NP_MARKERS, mark_a_slice, heap);
+}
+
 void np_crew_call(np_crew *crew, neap_heap *heap) {
-  size_t size = np_min(wanted_members(heap), crew->refused ? crew->started : SIZE_MAX);
-  if (size == 0 || NP_GET(crew->working) >= size)
+  size_t size = crew->refused ? 0 : wanted_members(heap);
+  if (size > crew->size)
+    recruit(crew, heap, size);
+  size = np_min(size, crew->size);
+  if (NP_GET(crew->working) >= size)
     return;
-  size_t index = crew->next++ % size;
-  if (index >= crew->started) {
-    np_worker *member = &crew->members[crew->started];
-    np_worker_init(member, "neap-marker", mark_a_slice, heap);
-    if (!np_worker_start(member, NULL)) {
-      crew->refused = true;
-      return;
-    }
-    index = crew->started++;
-  }
-  np_worker_poke(&crew->members[index]);
+  crew->refused = !np_worker_call(&crew->members[crew->next++ % size]);
+  np_note_waking(heap);
 }
 
 void np_crew_dismiss(np_crew *crew) {
-  while (crew->started > 0)
-    np_worker_stop(&crew->members[--crew->started]);
+  while (crew->size > 0)
+    np_worker_stop(&crew->members[--crew->size]);
+  free(crew->members);
+  crew->members = NULL;
 }

@@ -4,6 +4,7 @@
 #include "collector/cycle.h"
 
 #include "collector/cards.h"
+#include "collector/clearing.h"
 #include "collector/collector.h"
 #include "collector/condemn.h"
 #include "collector/handover.h"
@@ -98,13 +99,20 @@ static bool is_interruptible(const np_cycle *cycle) {
 /* Marking is the one phase that takes much longer than a fork itself. The roots must come first: a
  * child lacks the other threads, though it may have read a reference that only they still hold. */
 bool np_cycle_should_suspend(const np_cycle *cycle) {
-  return NP_GET(cycle->heap->collector->fork_is_waiting) && is_interruptible(cycle) &&
-         !cycle->awaits_handover && np_now() >= cycle->suspendable_ns;
+  if (!is_interruptible(cycle) || cycle->awaits_handover)
+    return false;
+  return (NP_GET(cycle->heap->collector->fork_is_waiting) && np_now() >= cycle->suspendable_ns) ||
+         (cycle->deadline_ns && np_now() >= cycle->deadline_ns);
 }
 
-/* Whether to stop marking, for an eden or a fork. */
+bool np_cycle_should_make_way(const np_cycle *cycle) {
+  return cycle->slice_end_ns && np_lane_has_backlog(NP_COLLECTORS) && is_interruptible(cycle) &&
+         np_now() >= cycle->slice_end_ns;
+}
+
+/* Whether to stop marking: for an eden, or for one of those. */
 static bool should_yield(const np_cycle *cycle) {
-  return np_cycle_should_suspend(cycle) ||
+  return np_cycle_should_suspend(cycle) || np_cycle_should_make_way(cycle) ||
          (NP_GET(cycle->heap->collector->eden_may_be_wanted) && is_interruptible(cycle) &&
           np_now() >= cycle->interruptible_ns);
 }
@@ -163,24 +171,30 @@ static void mark(np_cycle *cycle) {
     in_pause(cycle, "end marking", np_pause_end_marking);
 }
 
-/* The barrier is off, but what is revived here is out of the mutators' reach until it is queued. */
+/* The barrier is off, but what is revived here is out of the mutators' reach until the next phase.
+ */
 static void revive(np_cycle *cycle) {
   np_finalizers *finalizers = &cycle->heap->collector->finalizers;
   np_mark_queue *queue = queue_of(cycle);
-  np_handle_list chosen = {0};
   if (cycle->watched.count > 0) {
     np_step(NP_STEP_REVIVE);
     np_marker marker;
     np_marker_join(&marker, queue, false);
-    chosen = np_finalizers_choose(finalizers, &cycle->watched, cycle->plan.queue_all, &marker);
+    cycle->chosen =
+        np_finalizers_choose(finalizers, &cycle->watched, cycle->plan.queue_all, &marker);
     np_marker_leave(&marker);
     mark_until_idle(cycle);
   }
   np_ephemerons_clear(queue);
-  enter(cycle, NP_PHASE_SWEEP);
+  enter(cycle, NP_PHASE_CLEAR_LATE);
+}
+
+static void clear_late(np_cycle *cycle) {
+  np_mark_queue *queue = queue_of(cycle);
+  np_clear_weak_slots(cycle->heap, cycle->plan.scope, NP_LATE_WEAK);
   np_forecast_end(&cycle->forecast, queue);
   cycle->revived_bytes = NP_GET(queue->revived_bytes);
-  np_finalizers_enqueue(finalizers, &chosen, cycle->revived_bytes);
+  np_finalizers_enqueue(&cycle->heap->collector->finalizers, &cycle->chosen, cycle->revived_bytes);
   np_emit_span(cycle->heap, NEAP_EVENT_MARK, "", cycle->mark_start_ns,
                NP_GET(queue->marked_bytes) + cycle->revived_bytes);
 }
@@ -273,7 +287,7 @@ static void retire(np_cycle *cycle) {
 
 void np_cycle_step(np_cycle *cycle) {
   bool timed = cycle->plan.scope == NP_FULL;
-  uint64_t cpu_before = timed ? np_thread_cpu_time(pthread_self()) : 0;
+  uint64_t cpu_before = timed ? np_cpu_time(np_thread_clock()) : 0;
   switch (np_cycle_phase(cycle)) {
   case NP_PHASE_IDLE:
     begin(cycle);
@@ -291,10 +305,13 @@ void np_cycle_step(np_cycle *cycle) {
     mark(cycle);
     break;
   case NP_PHASE_CLEAR_WEAK:
-    np_weak_clear_slots(cycle->heap, cycle->plan.scope);
+    np_clear_weak_slots(cycle->heap, cycle->plan.scope, NP_EARLY_WEAK);
     break;
   case NP_PHASE_REVIVE:
     revive(cycle);
+    break;
+  case NP_PHASE_CLEAR_LATE:
+    clear_late(cycle);
     break;
   case NP_PHASE_SWEEP:
     sweep(cycle);
@@ -306,5 +323,5 @@ void np_cycle_step(np_cycle *cycle) {
     retire(cycle);
     return; /* it may run destructors, which are no cost of collecting */
   }
-  cycle->cpu_ns += timed ? np_thread_cpu_time(pthread_self()) - cpu_before : 0;
+  cycle->cpu_ns += timed ? np_cpu_time(np_thread_clock()) - cpu_before : 0;
 }

@@ -19,6 +19,7 @@ typedef struct {
 
   np_block_list young;    /* the blocks that mutators took before the snapshot */
   np_handle_list watched; /* the finalizers of the objects that it condemns */
+  np_handle_list chosen;  /* those of them that it will queue */
   bool awaits_handover;   /* some mutators may still owe it their roots: see handover.h */
   bool has_c_stacks;      /* the pause has read those */
   np_forecast forecast;
@@ -33,6 +34,8 @@ typedef struct {
   uint64_t cpu_ns;           /* spent on a full collection by whoever ran it */
   uint64_t interruptible_ns; /* from when on its marking stops for an eden that may be wanted */
   uint64_t suspendable_ns, suspended_ns; /* the same for a fork, and when it last did stop */
+  uint64_t slice_end_ns;                 /* the same for other heaps, or 0 */
+  uint64_t deadline_ns;                  /* the same for the end of a neap_step, or 0 */
   neap_event event;
 } np_cycle;
 
@@ -45,8 +48,10 @@ static inline np_phase np_cycle_phase(const np_cycle *cycle) {
  * returns there; those two must not be taken inside a pause. */
 void np_cycle_step(np_cycle *cycle);
 
-/* Whether it should give up the turn for a fork, here between two steps. */
+/* Between two steps: whether it should give up the turn, for a fork or at its deadline; and whether
+ * it should give up its thread to another heap. */
 bool np_cycle_should_suspend(const np_cycle *cycle);
+bool np_cycle_should_make_way(const np_cycle *cycle);
 
 /* Counts a pause of that many ns as the cycle's. */
 static inline void np_cycle_count_pause(np_cycle *cycle, uint64_t ns) {

@@ -136,7 +136,7 @@ void np_ephemeron_scan(np_marker *marker, neap_ephemeron *ephemeron) {
       return;
     np_visit_word(&marker->visitor, ephemeron->key); /* with no table, it is strong this once */
   }
-  np_visit_word(&marker->visitor, ephemeron->value);
+  np_visit_word(&marker->visitor, np_slot_read(&ephemeron->value));
 }
 
 /* Takes out one of those that wait for the key, the first of them last. */
@@ -167,7 +167,7 @@ size_t np_ephemerons_wake(np_marker *marker, size_t key) {
     neap_ephemeron *ephemeron = take(space, waiters, &waiting);
     if (!reviving) /* else readers must keep off until all that it reaches is marked */
       NP_SET(ephemeron->waiting_tag, 0);
-    np_visit_word(&marker->visitor, ephemeron->value);
+    np_visit_word(&marker->visitor, np_slot_read(&ephemeron->value));
   }
   np_unlock(&waiters->lock);
   return count;
@@ -179,7 +179,7 @@ void np_ephemerons_visit_waiting(np_mark_queue *queue, size_t key, neap_visitor 
   const neap_ephemeron *waiter = find(space, &queue->waiters, key).first;
   /* Waiters leave only once their key is marked, and then all that they lead to will be. */
   for (size_t count = 1; waiter && np_is_white(space, queue->scope, waiter->key); count++) {
-    np_visit_word(visitor, waiter->value);
+    np_visit_word(visitor, np_slot_read(&waiter->value));
     waiter = linked(space, waiter, SAME_KEY);
     if (count % NP_MOST_WOKEN == 0) {
       np_unlock(&queue->waiters.lock);

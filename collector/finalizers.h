@@ -1,5 +1,6 @@
 /* Finalizers. A registration is a handle that is not a root. Once its object is found dead it turns
- * into one, and joins the queue. */
+ * into one, and joins the queue. Cancelling it zeroes its word, and whoever next meets it on a list
+ * frees it. Each list is in the order of adding. */
 #ifndef NP_COLLECTOR_FINALIZERS_H
 #define NP_COLLECTOR_FINALIZERS_H
 
@@ -7,10 +8,11 @@
 #include "runtime/heap/handles.h"
 
 typedef struct {
-  np_mutex lock;        /* guards the next three */
+  np_mutex lock;        /* guards the next four, and the index */
   np_handle_list added; /* since the last snapshot */
   np_handle_list queue;
-  int beacon; /* -1 until it is asked for */
+  size_t pending; /* the queue's length, which neap_finalizer_pending reads without the lock */
+  int beacon;     /* -1 until it is asked for */
 
   /* For the ledger, which reads them without the lock. */
   _Atomic uint64_t queued_bytes;    /* that only the queue keeps, taking its entries to be alike */
@@ -23,6 +25,10 @@ typedef struct {
 
 void np_finalizers_init(np_finalizers *finalizers);
 
+/* False if memory is short. */
+bool np_finalizers_add(np_finalizers *finalizers, neap_mutator *mutator, uint64_t word);
+/* False if the word has no registration left. The caller logs the word. */
+bool np_finalizers_cancel_one(np_finalizers *finalizers, neap_mutator *mutator, uint64_t word);
 /* Those whose objects the scope condemns. */
 np_handle_list np_finalizers_take(const np_stopped_world *stopped, np_finalizers *finalizers,
                                   np_scope scope);

@@ -52,7 +52,7 @@ static void follow_stack(tracer *trace, np_stack_object *stack) {
   follow_slot(trace, &stack->object);
   for (size_t first = 0, end = 1; first < end; first += PIECE_WORDS) {
     np_stack_lock(stack);
-    end = stack->resumed ? 0 : np_stack_words(stack);
+    end = stack->values.resumed ? 0 : np_stack_words(stack);
     if (first < end)
       np_stack_visit(stack, first, first + PIECE_WORDS, &trace->visitor);
     np_stack_unlock(stack);
@@ -98,11 +98,13 @@ static void clear_bits(np_forecast *forecast, const np_mark_queue *queue) {
   forecast->has_bits = false;
 }
 
+/* With no waiter and no late slot nobody asks, so the one that was never made will do. */
 static bool is_current(const np_forecast *forecast, const np_mark_queue *queue) {
-  return forecast->additions == NP_GET(queue->waiters.additions);
+  return forecast->additions == NP_GET(queue->waiters.additions) &&
+         (forecast->attempts > 0 || !NP_GET(queue->heap->types.any_late_weak));
 }
 
-/* False if no other is wanted. With no waiter, the one that was never made is current. */
+/* False if no other is wanted. */
 static bool begin_attempt(np_forecast *forecast, const np_mark_queue *queue,
                           const np_handle_list *watched) {
   if (watched->count == 0 || is_current(forecast, queue) || forecast->attempts == MOST_ATTEMPTS)

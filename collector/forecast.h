@@ -1,8 +1,8 @@
 /* Which white cells finalizers may revive, worked out before marking ends.
  *
- * Until revival is over it is not known whether an ephemeron with a white key will be cleared, and
- * that comes after the clearing of every weak slot. A forecast lets its reader answer at once,
- * unless the key really is likely to be revived.
+ * Until revival is over it is not known whether an ephemeron with a white key, or a late weak slot
+ * with a white target, will be cleared. A forecast lets its reader answer at once, unless that
+ * object really is likely to be revived.
  *
  * Once the markers are idle, it traces from the white objects that have finalizers, through white
  * cells only, and sets their bits in `revivable`. It may set too many. It misses none, because a
@@ -31,7 +31,7 @@ bool np_forecast_step(np_forecast *forecast, np_mark_queue *queue, const np_hand
 /* In the pause that ends marking. */
 np_outlook np_forecast_outlook(const np_forecast *forecast, const np_mark_queue *queue,
                                bool has_finalizers);
-/* Once the ephemerons are cleared, and before the sweep. */
+/* Once revival is over, and before the sweep. */
 void np_forecast_end(np_forecast *forecast, const np_mark_queue *queue);
 
 /* Whether the forecast has reached the cell. It must be a condemned one. */

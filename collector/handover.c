@@ -39,7 +39,7 @@ static void take_roots(const np_cycle *cycle, const neap_mutator *mutator) {
     np_roots_visit_c_stacks(mutator, &roots.visitor);
   np_roots_visit_other(mutator, &roots.visitor);
   uint64_t words_in_cells = 0;
-  for (const np_stack_object *stack = mutator->value_stacks; stack; stack = stack->next_resumed)
+  NP_EACH_RESUMED(mutator, stack)
     words_in_cells += np_stack_words(stack);
   end_copying(&roots, words_in_cells);
 }

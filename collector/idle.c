@@ -5,22 +5,29 @@
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 
-static void wake_reducer(neap_heap *heap) {
+void np_idle_wake(neap_heap *heap) {
   np_collector *collector = heap->collector;
-  np_lock_collector(collector);
   collector->reducer_due_ns = 0;
-  np_unlock_collector(collector);
-  np_wake_all(&collector->summons);
+  if (collector->staffing == NP_THREADED)
+    np_worker_call_at(&collector->worker, np_now());
 }
 
-/* Counts a thread's time only between two looks that both found it outside neap_blocking. */
+static void wake_reducer(neap_heap *heap) {
+  np_lock_collector(heap->collector);
+  np_idle_wake(heap);
+  np_unlock_collector(heap->collector);
+}
+
+/* Counts a mutator's time only between two looks that both found it running, on the same thread. */
 static uint64_t cpu_since_last_look(neap_mutator *mutator, uint64_t look) {
   if (!np_is_running(mutator))
     return 0;
-  uint64_t before = mutator->cpu_look + 1 == look ? mutator->cpu_time_ns : 0;
-  mutator->cpu_look = look;
-  mutator->cpu_time_ns = np_thread_cpu_time(mutator->thread);
-  return before ? np_excess(mutator->cpu_time_ns, before) : 0;
+  np_cpu_reading last = mutator->cpu_reading;
+  clockid_t clock = NP_GET(mutator->cpu_clock);
+  mutator->cpu_reading = (np_cpu_reading){look, clock, np_cpu_time(clock)};
+  return last.look + 1 == look && last.clock == clock && last.time_ns
+             ? np_excess(mutator->cpu_reading.time_ns, last.time_ns)
+             : 0;
 }
 
 static np_reducer_sample take_sample(neap_heap *heap) {
@@ -38,11 +45,12 @@ static np_reducer_sample take_sample(neap_heap *heap) {
   return sample;
 }
 
-static void log_decision(const np_reducer_decision *decision) {
+static void log_decision(neap_heap *heap, const np_reducer_decision *decision) {
   static const char *const actions[] = {"wait", "full collection", "reduce"};
-  np_log("reducer: %s (%s): allocating %.2f MiB/s, mutators at %.0f%% of a core, utilisation %.4f",
-         actions[decision->action], decision->reason, decision->bytes_per_second / (double)NP_MIB,
-         100 * decision->cpu_share, decision->utilisation);
+  np_warn(heap,
+          "reducer: %s (%s): allocating %.2f MiB/s, mutators at %.0f%% of a core, utilisation %.4f",
+          actions[decision->action], decision->reason, decision->bytes_per_second / (double)NP_MIB,
+          100 * decision->cpu_share, decision->utilisation);
 }
 
 np_plan np_idle_plan(const np_reducer_decision *decision) {
@@ -54,6 +62,8 @@ np_plan np_idle_plan(const np_reducer_decision *decision) {
 static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision)
     NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
+  if (!NP_GET(collector->automatic))
+    return (np_reducer_decision){.next_look_ns = NP_NEVER};
   if (decision.action == NP_SURVEY)
     return decision;
   collector->reducer_due_ns = np_min(collector->reducer_due_ns, decision.next_look_ns);
@@ -61,7 +71,7 @@ static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision)
     np_plan_request(collector->wanted, np_idle_plan(&decision));
   if (decision.reason && heap->options.log & NP_LOG_REDUCER) {
     np_unlock_collector(collector);
-    log_decision(&decision);
+    log_decision(heap, &decision);
     np_lock_collector(collector);
   }
   return decision;
@@ -70,6 +80,8 @@ static np_reducer_decision act_on(neap_heap *heap, np_reducer_decision decision)
 np_reducer_decision np_idle_look(neap_heap *heap) {
   np_collector *collector = heap->collector;
   collector->reducer_due_ns = NP_NEVER;
+  if (!NP_GET(collector->automatic))
+    return (np_reducer_decision){.next_look_ns = NP_NEVER};
   np_unlock_collector(collector);
   np_reducer_sample sample = take_sample(heap);
   np_lock_collector(collector);

@@ -11,6 +11,8 @@
 np_reducer_decision np_idle_look(neap_heap *heap) NP_HOLDS(np_collector_lock);
 np_reducer_decision np_idle_surveyed(neap_heap *heap, np_reducer_decision decision,
                                      np_change_set changes) NP_HOLDS(np_collector_lock);
+/* Has the reducer look again soon. */
+void np_idle_wake(neap_heap *heap) NP_HOLDS(np_collector_lock);
 void np_idle_note_cycle(const np_cycle *cycle) NP_HOLDS(np_collector_lock);
 
 /* The cycle that NP_CHECK_WITH_FULL or NP_REDUCE_NOW asks for. */

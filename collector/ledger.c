@@ -12,8 +12,10 @@
 
 void np_ledger_init(np_ledger *ledger, const neap_heap *heap) {
   const np_options *options = &heap->options;
-  ledger->pacer = np_pacer_new(
-      (np_pacer_settings){options->heap_growth, options->generational, options->memory_saver});
+  ledger->pacer = np_pacer_new((np_pacer_settings){.growth_percent = options->heap_growth,
+                                                   .generational = options->generational,
+                                                   .memory_saver = options->memory_saver,
+                                                   .min_heap = options->min_heap});
 }
 
 static uint64_t external_bytes(const neap_heap *heap) {
@@ -76,6 +78,7 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
   const np_counters *counters = &heap->counters;
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
+  ledger->pacer.settings.share = NP_GET(collector->stake.share);
   uint64_t freed = NP_GET(counters->freed_bytes);
   uint64_t dead = dead_cells(heap);
   uint64_t cells = np_excess(NP_GET(counters->allocated_bytes), freed) + dead;
@@ -116,13 +119,23 @@ static np_verdict judge(neap_heap *heap, const np_pacer_load *load, uint64_t byt
   const np_pacer *pacer = &heap->collector->ledger.pacer;
   np_verdict verdict = np_pacer_judge(pacer, load, bytes);
   NP_SET(heap->reclaimer->pool.ceiling_bytes,
-         np_excess(np_pacer_goal(pacer, load) + load->waste, external_bytes(heap)));
+         pacer->settings.manual
+             ? load->limit
+             : np_excess(np_pacer_goal(pacer, load) + load->waste, external_bytes(heap)));
   return verdict;
 }
 
 np_verdict np_ledger_judge(neap_heap *heap) {
   np_pacer_load load = load_of(heap, queue_is_drained(heap));
   return judge(heap, &load, 0);
+}
+
+void np_ledger_settings_changed(neap_heap *heap) {
+  np_ledger *ledger = &heap->collector->ledger;
+  np_pacer_load load = load_of(heap, queue_is_drained(heap));
+  np_pacer_forgive(&ledger->pacer, &load);
+  ledger->tight_collections = 0;
+  NP_SET(heap->collector->look_at, 0);
 }
 
 static bool drains_queue(const neap_mutator *mutator) {
@@ -166,7 +179,8 @@ np_verdict np_ledger_judge_for(const neap_mutator *mutator, uint64_t bytes, bool
   uint64_t empty = awaiting_unlink(heap);
   np_pacer_load load = with_backlog(own, empty);
   np_verdict verdict = judge(heap, &load, bytes);
-  NP_SET(heap->collector->look_at, load.charged + verdict.headroom);
+  NP_SET(heap->collector->look_at,
+         load.charged + np_min(verdict.headroom, NP_GET(heap->collector->stake.stride)));
   /* The terms that follow are for this thread alone, so they leave the hint as it is. */
   bool drains = own.drained && drains_queue(mutator); /* it would be waiting for itself */
   if (verdict.standing != NP_SOLVENT && (drains || (reuses && empty > 0))) {
@@ -225,17 +239,18 @@ static void log_decision(const np_cycle *cycle, const np_pacer *pacer, const np_
                          uint64_t pool_bytes) {
   uint64_t ns = np_now() - cycle->event.start_ns;
   double per_second = (double)NP_SECOND / (double)np_max(ns, 1);
-  np_log("pacer: after %s (%s): old %.1f MiB, live %.1f MiB, held %.1f MiB of %.1f MiB, waste %.1f "
-         "MiB; budgets: eden %.1f MiB%s, full %.1f MiB, %.1f MiB grown while marking; pool %.1f "
-         "MiB; marked %.0f MiB/s, allocated %.0f MiB/s, utilisation %.4f",
-         cycle->plan.scope == NP_FULL ? "full" : "eden", cycle->plan.cause,
-         mib(load->old + load->old_external), mib(pacer->live + load->live_external),
-         mib(load->held), mib(np_pacer_ceiling(pacer, load)), mib(load->waste),
-         mib(np_pacer_eden_budget(pacer, load)), np_pacer_uses_edens(pacer) ? "" : " (skipped)",
-         mib(np_pacer_budget(pacer, load)), mib(pacer->runway), mib(pool_bytes),
-         mib(cycle->survived_bytes) * per_second,
-         mib(load->charged - cycle->charged_bytes) * per_second,
-         (double)np_excess(ns, cycle->event.pause_total_ns) / (double)np_max(ns, 1));
+  np_warn(
+      cycle->heap,
+      "pacer: after %s (%s): old %.1f MiB, live %.1f MiB, held %.1f MiB of %.1f MiB, waste %.1f "
+      "MiB; budgets: eden %.1f MiB%s, full %.1f MiB, %.1f MiB grown while marking; pool %.1f "
+      "MiB; marked %.0f MiB/s, allocated %.0f MiB/s, utilisation %.4f",
+      cycle->plan.scope == NP_FULL ? "full" : "eden", cycle->plan.cause,
+      mib(load->old + load->old_external), mib(pacer->live + load->live_external), mib(load->held),
+      mib(np_pacer_ceiling(pacer, load)), mib(load->waste), mib(np_pacer_eden_budget(pacer, load)),
+      np_pacer_uses_edens(pacer) ? "" : " (skipped)", mib(np_pacer_budget(pacer, load)),
+      mib(pacer->runway), mib(pool_bytes), mib(cycle->survived_bytes) * per_second,
+      mib(load->charged - cycle->charged_bytes) * per_second,
+      (double)np_excess(ns, cycle->event.pause_total_ns) / (double)np_max(ns, 1));
 }
 
 uint64_t np_ledger_end(const np_cycle *cycle) {

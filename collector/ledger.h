@@ -35,6 +35,8 @@ typedef struct {
 
 void np_ledger_init(np_ledger *ledger, const neap_heap *heap);
 
+/* After a change to the limit or to the pacer's settings. */
+void np_ledger_settings_changed(neap_heap *heap) NP_HOLDS(np_collector_lock);
 /* Whether a cycle is due. */
 np_verdict np_ledger_judge(neap_heap *heap) NP_HOLDS(np_collector_lock);
 /* The same for a mutator that wants `bytes` more, and what it must pay. It `reuses` if it will take

@@ -73,8 +73,9 @@ ALWAYS_INLINE void shade(registers *state, size_t offset) {
   size_t cell = np_divide_by(block->reciprocal, in_span);
   if (!try_mark(state->white + index * NP_BITMAP_WORDS, cell))
     return;
-  state->marked_bytes += block->cell_size;
-  size_t start = (index << NP_BLOCK_SHIFT) + cell * block->cell_size;
+  size_t cell_size = NP_GET(block->cell_size);
+  state->marked_bytes += cell_size;
+  size_t start = (index << NP_BLOCK_SHIFT) + cell * cell_size;
   if (has_waiters(state, block))
     *state->top++ = np_entry_of(start, NP_ENTRY_KEY);
   if (block->scan_method != NP_SCAN_NOTHING)
@@ -129,12 +130,12 @@ static bool scan_stack(np_marker *marker, np_stack_object *stack) {
   np_visit_word(&marker->visitor, np_slot_read(&stack->object));
   np_stack_lock(stack);
   size_t *done = np_stack_progress(stack, queue->scope, queue->epoch);
-  if (!stack->resumed && *done != SIZE_MAX) {
+  if (!stack->values.resumed && *done != SIZE_MAX) {
     size_t end = *done + PIECE_WORDS;
     np_stack_visit(stack, *done, end, &marker->visitor);
     *done = end < np_stack_words(stack) ? end : SIZE_MAX;
   }
-  bool more = !stack->resumed && *done != SIZE_MAX;
+  bool more = !stack->values.resumed && *done != SIZE_MAX;
   np_stack_unlock(stack);
   return more;
 }
@@ -254,8 +255,9 @@ ALWAYS_INLINE size_t scan_in_block(registers *state, const np_marker *marker, np
       size_t cell = np_divide_by(block->reciprocal, offset - origin);
       if (!try_mark(white, cell))
         continue;
-      state->marked_bytes += block->cell_size;
-      np_entry marked = np_entry_of(origin + cell * block->cell_size, NP_ENTRY_CELL);
+      size_t cell_size = NP_GET(block->cell_size);
+      state->marked_bytes += cell_size;
+      np_entry marked = np_entry_of(origin + cell * cell_size, NP_ENTRY_CELL);
       if (has_waiters(state, block))
         *state->top++ = marked | NP_ENTRY_KEY;
       *state->top++ = marked;

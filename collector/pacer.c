@@ -43,11 +43,15 @@ typedef struct {
 np_pacer np_pacer_new(np_pacer_settings settings) {
   if (settings.growth_percent == 0)
     settings.growth_percent = settings.memory_saver ? SAVER_GROWTH : DEFAULT_GROWTH;
+  if (settings.share == 0)
+    settings.share = NP_WHOLE_SHARE;
   return (np_pacer){
       .settings = settings, .staleness = LEAST_STALENESS, .futile_edens = FUTILE_EDENS - 1};
 }
 
-static uint64_t floor_of(const np_pacer *pacer, uint64_t bytes) {
+/* `shared` is what the process's heaps have between them, and `own` is for this one's threads. */
+static uint64_t floor_of(const np_pacer *pacer, uint64_t shared, uint64_t own) {
+  uint64_t bytes = shared / NP_WHOLE_SHARE * pacer->settings.share + own;
   return pacer->settings.memory_saver ? bytes / SAVER_DIVISOR : bytes;
 }
 
@@ -66,7 +70,7 @@ static uint64_t budget_for(const np_pacer *pacer, const np_pacer_load *load, uin
   /* Roots that every eden reads count twice, since an eden is only a part of the budget. */
   uint64_t roots = pacer->outside_roots + np_min(pacer->outside_roots, pacer->eden_roots);
   uint64_t budget = growth_of(pacer, cells + roots) +
-                    floor_of(pacer, BUDGET_FLOOR + pacer->threads * BUDGET_PER_THREAD);
+                    floor_of(pacer, BUDGET_FLOOR, pacer->threads * BUDGET_PER_THREAD);
   budget -= np_min(load->waste, budget / 2);
   uint64_t room = np_excess(load->limit, cells + load->waste);
   budget = np_min(budget, np_max(room - room / 8, load->limit / 16));
@@ -75,13 +79,16 @@ static uint64_t budget_for(const np_pacer *pacer, const np_pacer_load *load, uin
 
 static measures measure(const np_pacer *pacer, const np_pacer_load *load) {
   uint64_t cells = np_max(live_cells(pacer, load), np_excess(pacer->largest, load->live_external));
+  uint64_t least = np_min(pacer->settings.min_heap, load->limit / 4 * 3);
+  cells = np_max(cells, np_excess(least, load->live_external));
   measures sizes = {.live = cells + load->live_external,
                     .old = load->old + load->old_external,
                     .budget = budget_for(pacer, load, cells)};
-  uint64_t eden = floor_of(pacer, EDEN_FLOOR + np_excess(pacer->eden_threads, 1) * EDEN_PER_THREAD);
+  uint64_t eden = floor_of(pacer, EDEN_FLOOR, np_excess(pacer->eden_threads, 1) * EDEN_PER_THREAD);
   sizes.eden =
       np_min(np_max(eden + pacer->eden_roots, sizes.old / OLD_PER_EDEN), sizes.budget / 7 * 2);
-  sizes.band = np_min(np_max(floor_of(pacer, BAND_FLOOR), sizes.budget / 12), sizes.budget / 4);
+  sizes.eden = np_max(sizes.eden, np_excess(least, sizes.old));
+  sizes.band = np_min(np_max(floor_of(pacer, BAND_FLOOR, 0), sizes.budget / 12), sizes.budget / 4);
   return sizes;
 }
 
@@ -237,6 +244,8 @@ uint64_t np_pacer_ceiling(const np_pacer *pacer, const np_pacer_load *load) {
 }
 
 np_verdict np_pacer_judge(const np_pacer *pacer, const np_pacer_load *load, uint64_t bytes) {
+  if (pacer->settings.manual)
+    return (np_verdict){.cause = "", .headroom = EDEN_FLOOR};
   measures sizes = measure(pacer, load);
   np_verdict verdict = {.cause = "", .headroom = UINT64_MAX};
   judge_allocation(pacer, load, &sizes, &verdict);
@@ -275,6 +284,11 @@ void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest)
   pacer->largest = np_max(pacer->largest, bytes);
   pacer->recent_largest = np_max(pacer->recent_largest, bytes);
   pacer->live += beside_the_rest ? bytes : 0;
+}
+
+void np_pacer_forgive(np_pacer *pacer, const np_pacer_load *load) {
+  if (load->held > np_pacer_ceiling(pacer, load))
+    pacer->recent_peak = load->held;
 }
 
 /* They fall slowly, or a return from deep down would leave the heap above its ceiling. */
@@ -329,7 +343,8 @@ static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
   pacer->runway = np_excess(load->old, survived + load->queued) +
                   (np_pacer_uses_edens(pacer) ? 0 : load->charged - pacer->snapshot_charged);
   uint64_t fall = np_excess(pacer->recent_peak, survived);
-  pacer->recent_peak = survived + fall - fall / (fall > floor_of(pacer, BUDGET_FLOOR) / 2 ? 4 : 32);
+  pacer->recent_peak =
+      survived + fall - fall / (fall > floor_of(pacer, BUDGET_FLOOR, 0) / 2 ? 4 : 32);
   pacer->live = survived;
   pacer->just_promoted = 0;
   if (was_growing && !pacer->growing)

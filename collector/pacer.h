@@ -25,9 +25,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { NP_WHOLE_SHARE = 1024 };
+
 typedef struct {
   uint64_t growth_percent; /* the budget's share of live data; 0 for the default */
   bool generational, memory_saver;
+  uint64_t min_heap; /* the budgets are those for at least this much live data */
+  bool manual;       /* nothing is ever due, and nothing has a price */
+  uint64_t share;    /* of the floors under the budgets, in NP_WHOLE_SHARE parts; 0 for all */
 } np_pacer_settings;
 
 /* The heap as it is now. External memory includes the stacks of coroutines. */
@@ -108,6 +113,9 @@ np_verdict np_pacer_judge(const np_pacer *pacer, const np_pacer_load *load, uint
  * began, and therefore adds to what that one found. */
 void np_pacer_note_object(np_pacer *pacer, uint64_t bytes, bool beside_the_rest);
 
+/* After a change of settings. What is held may be far above the new goal, and is worked off like
+ * the remains of a peak, so that no thread has to stop for a whole collection. */
+void np_pacer_forgive(np_pacer *pacer, const np_pacer_load *load);
 /* Raises the terms to those for a thread that marks in the collector's place. */
 void np_pacer_delegate(np_verdict *verdict);
 

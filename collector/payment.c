@@ -38,6 +38,8 @@ static void draw_up(bill *owed) {
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
   bool reuses = owed->directory && np_directory_has_span(owed->directory);
+  if (NP_GET(heap->counters.charged_bytes) + owed->bytes >= NOTABLE_SIZE)
+    np_watch_the_clock(heap);
   np_lock_collector(collector);
   if (owed->bytes > 0) {
     bool measured = owed->creditor && ledger->fulls_ended >= owed->awaited_full;
@@ -58,7 +60,9 @@ static void draw_up(bill *owed) {
     np_plan_request(collector->wanted, np_plan_for(verdict->due == NP_FULL_DUE ? NP_FULL : NP_EDEN,
                                                    NP_GIVE_SURPLUS, verdict->cause));
   }
-  if (verdict->due != NP_NOTHING_DUE || !collector->thread.started)
+  collector->awaits_step &= verdict->standing != NP_AT_CEILING;
+  if (verdict->due != NP_NOTHING_DUE || collector->staffing == NP_DORMANT ||
+      collector->staffing == NP_THREADLESS)
     np_summon(heap);
   else
     np_unlock_collector(collector);
@@ -70,15 +74,13 @@ static np_mark_queue *lagging_queue(const bill *owed) {
   return delegated ? delegated : &collector->queues[owed->verdict.full_lags ? NP_FULL : NP_EDEN];
 }
 
-/* Marks until the deadline, or until a pause is wanted. False if it ran out of work. More
- * assistants than processors would only be descheduled with work in their hands. */
-static bool assist(const bill *owed, uint64_t deadline_ns) {
-  neap_mutator *mutator = owed->mutator;
+/* More assistants than processors would only be descheduled with work in their hands. */
+bool np_assist(neap_mutator *mutator, np_mark_queue *queue, uint64_t deadline_ns) {
   neap_heap *heap = mutator->heap;
   _Atomic unsigned *assistants = &heap->collector->assistants;
   np_marker marker;
   bool more = NP_ADD(*assistants, 1) < NP_GET(heap->allowance.processors) &&
-              np_marker_join(&marker, lagging_queue(owed), true);
+              np_marker_join(&marker, queue, true);
   if (more) {
     uint64_t start_ns = np_now();
     do {
@@ -89,7 +91,7 @@ static bool assist(const bill *owed, uint64_t deadline_ns) {
     NP_ADD(heap->collector->delegation.payments, 1);
     np_emit_stall(heap, NEAP_EVENT_ASSIST, "", start_ns);
   }
-  if (NP_SUB(*assistants, 1) == 1 && !NP_GET(lagging_queue(owed)->grey))
+  if (NP_SUB(*assistants, 1) == 1 && !NP_GET(queue->grey))
     np_recall_collector(heap);
   return more;
 }
@@ -185,7 +187,8 @@ static void pay_price(bill *owed, uint64_t bytes) {
               : np_min(plan->owed_ns, plan->allowance_ns > 0 ? (uint64_t)plan->allowance_ns : 0);
   if (due_ns < LEAST_PAYMENT)
     return;
-  if (!assist(owed, start_ns + due_ns) && owed->verdict.standing >= NP_LATE)
+  if (!np_assist(mutator, lagging_queue(owed), start_ns + due_ns) &&
+      owed->verdict.standing >= NP_LATE)
     wait_until(owed, start_ns + due_ns);
   plan->owed_ns = 0;
   plan->last_ns = np_now();
@@ -195,7 +198,7 @@ static void pay_price(bill *owed, uint64_t bytes) {
 void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes) {
   neap_heap *heap = mutator->heap;
   np_collector *collector = heap->collector;
-  if (heap->options.continuous && !heap->options.concurrent)
+  if (heap->options.continuous && !heap->options.concurrent && NP_GET(collector->automatic))
     np_request(heap, np_plan_for(NP_EDEN, NP_GIVE_SURPLUS, "continuous"));
   uint64_t unpaid = mutator->unpaid_bytes + bytes;
   mutator->unpaid_bytes = 0;
@@ -204,6 +207,7 @@ void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes) {
       !NP_GET(collector->delegation.queue) && !NP_GET(collector->admitted) && bytes < NOTABLE_SIZE)
     return;
   np_note_read_section(heap);
+  np_commons_report(&collector->stake);
   bill owed = {.mutator = mutator, .directory = directory, .bytes = bytes};
   draw_up(&owed);
   if (mutator->defer_depth > 0) {
@@ -217,7 +221,7 @@ void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes) {
       draw_up(&owed);
     if (owed.verdict.standing != NP_AT_CEILING)
       break;
-    if (!assist(&owed, np_now() + LONGEST_PAYMENT))
+    if (!np_assist(mutator, lagging_queue(&owed), np_now() + LONGEST_PAYMENT))
       wait_until(&owed, NP_NEVER);
     if (owed.waived)
       return;
@@ -230,15 +234,19 @@ void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes) {
     pay_price(&owed, unpaid);
 }
 
+void np_note_live_object(neap_heap *heap, uint64_t bytes) {
+  if (bytes < NOTABLE_SIZE)
+    return;
+  np_lock_collector(heap->collector);
+  np_pacer_note_object(&heap->collector->ledger.pacer, bytes, false);
+  np_unlock_collector(heap->collector);
+}
+
 void np_charge_external(neap_mutator *mutator, uint64_t bytes) {
   neap_heap *heap = mutator->heap;
   NP_ADD(heap->counters.external_added_bytes, bytes);
   NP_ADD(heap->counters.charged_bytes, bytes);
-  if (bytes >= NOTABLE_SIZE) {
-    np_lock_collector(heap->collector);
-    np_pacer_note_object(&heap->collector->ledger.pacer, bytes, false);
-    np_unlock_collector(heap->collector);
-  }
+  np_note_live_object(heap, bytes);
   mutator->unpaid_bytes += bytes;
   if (np_payment_is_due(mutator))
     np_world_arm(mutator);

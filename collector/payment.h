@@ -7,6 +7,7 @@
 #ifndef NP_COLLECTOR_PAYMENT_H
 #define NP_COLLECTOR_PAYMENT_H
 
+#include "collector/mark_queue.h"
 #include "runtime/heap/heap.h"
 
 /* A safepoint. Starts a cycle if one is due, and pays for all that the mutator has been charged,
@@ -15,6 +16,10 @@
  */
 void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes);
 
+/* Marks until the deadline, or until a pause is wanted. False if it ran out of work. */
+bool np_assist(neap_mutator *mutator, np_mark_queue *queue, uint64_t deadline_ns);
+/* Tells the pacer that so many bytes are in use at once, which is evidence of live data. */
+void np_note_live_object(neap_heap *heap, uint64_t bytes);
 /* Charges memory outside the heap, which the caller has added to its own counter. No safepoint: the
  * next poll pays. */
 void np_charge_external(neap_mutator *mutator, uint64_t bytes);

@@ -1,14 +1,15 @@
 /* Who runs which cycle, and when.
  *
  * Requests and the pacer's verdict are merged into a plan when the *turn* is free. The turn is a
- * fair lock that a cycle, a fork and a snapshot of the heap each need. With a collector thread,
- * that thread runs every cycle. Without one, whoever finds a cycle wanted posts a pause that is
- * nearly the whole cycle, and the thread that conducts the pause finishes the cycle after resume.
+ * fair lock that a cycle, a fork and a snapshot of the heap each need. As a rule the heap's job in
+ * the collectors' lane runs every cycle: see job.h. Without threads, whoever finds a cycle wanted
+ * posts a pause that is nearly the whole cycle, and the thread that conducts the pause finishes the
+ * cycle after resume.
  */
 #ifndef NP_COLLECTOR_SCHEDULE_H
 #define NP_COLLECTOR_SCHEDULE_H
 
-#include "collector/cycle.h"
+#include "collector/collector.h"
 
 /* Any thread, holding no lock. Returns a ticket, which is honoured once a cycle that covers the
  * request, and was accepted after this call, has finished. */
@@ -31,10 +32,16 @@ void np_take_turn(neap_heap *heap);
 void np_take_turn_for_fork(neap_heap *heap);
 void np_end_turn(neap_heap *heap);
 
-/* Once the collector's thread has ended. */
-void np_finish_suspended_cycle(neap_heap *heap);
+/* The same, but leaves it to the caller to see to what is wanted next. */
+void np_pass_turn(neap_heap *heap) NP_HOLDS(np_collector_lock);
 
-/* Starts the collector's thread. */
-bool np_collector_start(neap_heap *heap, neap_error *error) NP_HOLDS(np_collector_lock);
+void np_start_watching_the_clock(neap_heap *heap);
+
+/* Starts the reducer's timer, which a heap does without until it has a cycle, has allocated enough
+ * to be worth one, or holds something whose death the program can see. */
+static inline void np_watch_the_clock(neap_heap *heap) {
+  if (!NP_GET(heap->collector->watches_clock))
+    np_start_watching_the_clock(heap);
+}
 
 #endif

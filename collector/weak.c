@@ -1,88 +1,78 @@
 #include "collector/weak.h"
 
 #include "collector/barrier.h"
-#include "collector/cards.h"
+#include "collector/clearing.h"
 #include "runtime/os/clock.h"
-
-typedef struct {
-  const np_space *space;
-  np_scope scope;
-} clearing;
-
-static void clear_if_dead(void *context, uint64_t *slot) {
-  const clearing *pass = context;
-  _Atomic uint64_t *shared = (_Atomic uint64_t *)slot;
-  uint64_t word = atomic_load_explicit(shared, memory_order_acquire); /* see settle_slot */
-  /* If a mutator stores first, what it stores is alive. */
-  if (np_is_white(pass->space, pass->scope, word))
-    atomic_compare_exchange_strong(shared, &word, 0);
-}
-
-static void clear_words(void *context, const np_block *block, uint64_t *object, size_t first,
-                        size_t end) {
-  np_layout_each(&np_block_type(block)->weak, object, first, end, clear_if_dead, context);
-}
-
-static void clear_block(clearing *pass, np_block_index index) {
-  const np_block *block = &pass->space->blocks[index];
-  if (!np_layout_has_slots(&np_block_type(block)->weak))
-    return;
-  np_step(NP_STEP_CLEAR_WEAK);
-  char *start = np_block_start(pass->space, index);
-  for (size_t cell = 0; cell < block->cell_count; cell++)
-    if (np_bit_test(pass->space->allocated + np_bitmap_of(index), cell))
-      clear_words(pass, block, (void *)(start + cell * block->cell_size), 0, block->cell_size / 8);
-}
-
-static void clear_all(neap_heap *heap, np_scope scope) {
-  clearing pass = {&heap->space, scope};
-  np_block_index end = NP_GET(heap->high_water);
-  for (np_block_index index = 0;
-       (index = np_next_block_with(heap->space.condemned[scope], NP_CONDEMNED, index + 1, end));) {
-    np_share_processor(heap);
-    clear_block(&pass, index);
-  }
-  if (scope == NP_EDEN)
-    np_cards_drain(heap, false, clear_words, &pass);
-}
-
-void np_weak_clear_slots(neap_heap *heap, np_scope scope) {
-  np_weak_state *weak = &heap->collector->weak;
-  if (NP_GET(heap->types.any_weak))
-    clear_all(heap, scope);
-  /* Sequentially consistent, like help_to_clear: it sees this store, or this loop sees it. */
-  np_phase_enter(heap->phases, scope, NP_PHASE_REVIVE, NULL);
-  while (atomic_load(&weak->helpers) > 0)
-    np_yield();
-}
-
-/* If the phase has ended, the collector has been to the slot already. */
-static void help_to_clear(const neap_heap *heap, np_scope scope, uint64_t *slot) {
-  np_weak_state *weak = &heap->collector->weak;
-  atomic_fetch_add(&weak->helpers, 1);
-  if (np_heap_phase(heap, scope) == NP_PHASE_CLEAR_WEAK) {
-    np_step(NP_STEP_CLEAR_WEAK);
-    clear_if_dead(&(clearing){&heap->space, scope}, slot);
-  }
-  atomic_fetch_sub(&weak->helpers, 1);
-}
+#include "runtime/os/report.h"
 
 /* NP_SCOPES if there is none. There is at most one, and none begins before the next pause. */
 static np_scope clearing_scope(const neap_heap *heap) {
   np_scope scope = 0;
-  while (scope < NP_SCOPES && np_heap_phase(heap, scope) != NP_PHASE_CLEAR_WEAK)
+  while (scope < NP_SCOPES && !np_phase_clears(np_heap_phase(heap, scope)))
     scope++;
   return scope;
 }
 
-static uint64_t read_while_clearing(const np_space *space, np_scope scope, const uint64_t *slot) {
+/* NP_WEAKNESSES if it is no weak slot. The caller holds its object, whose type therefore stays. */
+static np_weakness weakness_of(const np_space *space, const uint64_t *slot) {
+  size_t offset = np_offset_of(space, slot);
+  if (offset >= np_extent(&space->decoder) || offset % 8 != 0 ||
+      !NP_GET(space->blocks[np_block_of(offset)].directory))
+    return NP_WEAKNESSES;
+  np_cell cell = np_cell_of(space, offset);
+  const neap_type *type = np_block_type(&space->blocks[cell.block]);
+  size_t word = (offset - np_cell_offset(space, cell)) / 8;
+  np_weakness weakness = 0;
+  while (weakness < NP_WEAKNESSES && !(np_layout_mask(&type->cleared[weakness], word) & 1))
+    weakness++;
+  return weakness;
+}
+
+/* This is no safepoint, but the collector needs no pause to finish. */
+static void await_revival(neap_heap *heap, np_scope scope) {
+  uint64_t start_ns = np_now();
+  while (np_phase_awaits_revival(np_heap_phase(heap, scope)))
+    np_yield();
+  np_emit_stall(heap, NEAP_EVENT_STALL, "revival", start_ns);
+}
+
+/* If not, the word's white bit is final. The forecast is erased only after revival. */
+static bool may_be_revived(const neap_heap *heap, np_scope scope, uint64_t word) {
+  const np_space *space = &heap->space;
+  np_outlook revival = heap->collector->weak.revival;
+  size_t offset;
+  if (revival == NP_REVIVES_NOTHING || !np_phase_awaits_revival(np_heap_phase(heap, scope)) ||
+      !np_decode(&space->decoder, word, &offset) ||
+      !__atomic_load_n(&space->condemned[scope][np_block_of(offset)], __ATOMIC_ACQUIRE))
+    return false;
+  return revival == NP_REVIVES_ANYTHING || np_is_revivable(space, np_cell_of(space, offset));
+}
+
+typedef struct {
+  uint64_t word;
+  bool dead;
+} reading;
+
+static reading read_while_clearing(neap_heap *heap, np_scope scope, const uint64_t *slot) {
   for (;;) {
     uint64_t word = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
     np_step(NP_STEP_WEAK_READ);
-    bool dead = np_is_white(space, scope, word);
+    if (NP_GET(heap->types.any_late_weak) && may_be_revived(heap, scope, word) &&
+        weakness_of(&heap->space, slot) == NP_LATE_WEAK && !np_fault(NP_FAULT_HASTY_LATE_READ))
+      await_revival(heap, scope);
+    bool dead = np_is_white(&heap->space, scope, word);
     if (__atomic_load_n(slot, __ATOMIC_ACQUIRE) == word)
-      return dead ? 0 : word;
+      return (reading){word, dead};
   }
+}
+
+/* While a scope marks, the word may be unreachable, and this does not save it. */
+static uint64_t peek(neap_heap *heap, const uint64_t *slot) {
+  np_scope scope = clearing_scope(heap);
+  if (scope == NP_SCOPES)
+    return __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+  reading found = read_while_clearing(heap, scope, slot);
+  return found.dead ? 0 : found.word;
 }
 
 static void keep_what_was_read(neap_mutator *mutator, uint64_t word) {
@@ -92,21 +82,62 @@ static void keep_what_was_read(neap_mutator *mutator, uint64_t word) {
 }
 
 uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot) {
-  const neap_heap *heap = mutator->heap;
-  np_scope scope = clearing_scope(heap);
-  uint64_t word = scope < NP_SCOPES ? read_while_clearing(&heap->space, scope, slot)
-                                    : __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+  uint64_t word = peek(mutator->heap, slot);
   keep_what_was_read(mutator, word);
   return word;
 }
 
+static void note_move(const neap_heap *heap, np_scope scope, const uint64_t *slot) {
+  const np_space *space = &heap->space;
+  np_cell cell = np_cell_of(space, np_offset_of(space, slot));
+  _Atomic uint64_t *notes = np_moved_into(space, scope, cell.block) + cell.cell / 64;
+  if (NP_GET(*notes) & np_bit(cell.cell) || np_fault(NP_FAULT_UNNOTED_WEAK_MOVE))
+    return;
+  atomic_fetch_or(notes, np_bit(cell.cell));
+  atomic_fetch_or(&space->has_moves[cell.block], (uint8_t)np_bit(scope));
+  NP_SET(heap->collector->weak.has_moves[scope], true);
+}
+
+void np_weak_put(neap_mutator *mutator, uint64_t *to, uint64_t word) {
+  for (np_scope scope = 0; word && mutator->logs && scope < NP_SCOPES; scope++)
+    if (np_heap_logs(mutator->heap, scope))
+      note_move(mutator->heap, scope, to);
+  __atomic_store_n(to, word, __ATOMIC_RELEASE); /* pairs with the acquire in peek */
+  np_remember(mutator, to);
+}
+
+uint64_t np_weak_take(neap_mutator *mutator, const uint64_t *to, uint64_t *from) {
+  const np_space *space = &mutator->heap->space;
+  NP_REQUIRE(weakness_of(space, to) < NP_WEAKNESSES && weakness_of(space, from) < NP_WEAKNESSES,
+             "neap_weak_move was given %p, which is no weak slot of this heap",
+             weakness_of(space, to) < NP_WEAKNESSES ? (const void *)from : (const void *)to);
+  uint64_t word = peek(mutator->heap, from);
+  __atomic_store_n(from, 0, __ATOMIC_RELAXED);
+  return word;
+}
+
+/* If the slot's phase has ended, the collector has been to it already. */
+static void help_to_clear(const neap_heap *heap, np_scope scope, uint64_t *slot, uint64_t dead) {
+  np_weak_state *weak = &heap->collector->weak;
+  np_phase last = np_phase_that_clears(weakness_of(&heap->space, slot));
+  atomic_fetch_add(&weak->helpers, 1);
+  np_phase phase = np_heap_phase(heap, scope);
+  if (np_phase_clears(phase) && phase <= last) {
+    np_step(NP_STEP_CLEAR_WEAK);
+    atomic_compare_exchange_strong((_Atomic uint64_t *)slot, &dead, 0);
+  }
+  atomic_fetch_sub(&weak->helpers, 1);
+}
+
+/* Its acquire loads pair with whoever clears the slot, so that a memmove does not race with them.
+ */
 static void settle_slot(void *context, uint64_t *slot) {
   neap_mutator *mutator = context;
   np_scope scope = clearing_scope(mutator->heap);
-  /* The acquire pairs with clear_if_dead, so that a memmove of the slot does not race with it. */
-  if (np_weak_read(mutator, slot) == 0 && scope < NP_SCOPES &&
-      __atomic_load_n(slot, __ATOMIC_ACQUIRE) != 0)
-    help_to_clear(mutator->heap, scope, slot);
+  if (np_weak_read(mutator, slot) != 0 || scope == NP_SCOPES)
+    return;
+  for (reading found; (found = read_while_clearing(mutator->heap, scope, slot)).dead;)
+    help_to_clear(mutator->heap, scope, slot, found.word);
 }
 
 void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes) {
@@ -128,7 +159,7 @@ void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes) {
 /* The scope that found the ephemeron's key white and has still to decide on it, or NP_SCOPES. */
 static np_scope deciding_scope(const neap_heap *heap, const neap_ephemeron *ephemeron) {
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
-    if (np_phase_resolves_ephemerons(np_heap_phase(heap, scope)) &&
+    if (np_phase_awaits_revival(np_heap_phase(heap, scope)) &&
         NP_GET(ephemeron->waiting_tag) == np_waiting_tag(heap->collector->queues[scope].epoch))
       return scope;
   return NP_SCOPES;
@@ -154,13 +185,9 @@ uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemero
   if (scope < NP_SCOPES) {
     if (is_doomed(mutator->heap, scope, ephemeron))
       return 0;
-    /* This is no safepoint, but the collector needs no pause to finish. */
-    uint64_t start_ns = np_now();
-    while (deciding_scope(mutator->heap, ephemeron) < NP_SCOPES)
-      np_yield();
-    np_emit_stall(mutator->heap, NEAP_EVENT_STALL, "revival", start_ns);
+    await_revival(mutator->heap, scope);
   }
-  uint64_t word = np_slot_read(field);
+  uint64_t word = __atomic_load_n(field, __ATOMIC_ACQUIRE); /* pairs with neap_ephemeron_set */
   keep_what_was_read(mutator, word);
   return word;
 }

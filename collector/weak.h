@@ -15,23 +15,29 @@
  * rule that out the mutator counts itself in `helpers`, and the collector waits for it. A mutator
  * never waits for the collector.
  *
- * An ephemeron whose key is white may yet be saved by a finalizer's revival. If the forecast says
- * so, its reader waits until that is known: a NULL now could be followed by a value later. */
+ * A late slot's target, or an ephemeron's key, may be white and yet be revived for a finalizer. If
+ * the forecast says so, the reader waits until revival is over. A NULL now could be followed by a
+ * value later, and with the barrier off the object must not be touched while it is being marked.
+ *
+ * A *move* carries a word that may be white, and does not log it. The collector looks for such
+ * words only in the objects that it has condemned or whose cards were dirty at the snapshot. So
+ * while a scope marks, a move leaves it a note of the object that was written. An eden that frees
+ * the object meanwhile erases the note. */
 #ifndef NP_COLLECTOR_WEAK_H
 #define NP_COLLECTOR_WEAK_H
 
 #include "collector/forecast.h"
 
 typedef struct {
-  np_outlook revival;     /* set in the pause that ends marking */
-  _Atomic size_t helpers; /* mutators that are clearing a slot; only they write it */
+  np_outlook revival;                /* set in the pause that ends marking */
+  _Atomic size_t helpers;            /* mutators that are clearing a slot; only they write it */
+  _Atomic bool has_moves[NP_SCOPES]; /* there are notes. The pause that ends marking orders it */
 } np_weak_state;
 
-/* Clears the weak slots whose targets are white, in dead objects too, which may be revived. Then it
- * enters NP_PHASE_REVIVE, after which the white bits may change. */
-void np_weak_clear_slots(neap_heap *heap, np_scope scope);
-
 uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot);
+/* The halves of a move, with no safepoint between. The first may wait, and checks both slots. */
+uint64_t np_weak_take(neap_mutator *mutator, const uint64_t *to, uint64_t *from);
+void np_weak_put(neap_mutator *mutator, uint64_t *to, uint64_t word);
 /* Settles the weak slots, if any, among these bytes of one object in the heap. Until the caller's
  * next safepoint, any read of them is as good as np_weak_read. */
 void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes);

@@ -9,13 +9,14 @@ enum { LEAST_CHUNKS = 4 };
 #define OPENING (128 * NP_KIB)
 
 static bool open_more(np_chunks *chunks) {
-  bool opened = np_open_pages((char *)chunks->arena + chunks->open_bytes, OPENING);
+  bool opened = np_space_open(chunks->space, (char *)chunks->arena + chunks->open_bytes, OPENING);
   chunks->open_bytes += opened ? OPENING : 0;
   return opened;
 }
 
 bool np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit) {
   np_mutex_init(&chunks->lock);
+  chunks->space = space;
   chunks->arena = (void *)space->work_arena;
   uint64_t bytes = limit ? np_min(limit, space->work_arena_size) : space->work_arena_size;
   chunks->capacity = np_max(bytes / sizeof(np_chunk), LEAST_CHUNKS);

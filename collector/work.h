@@ -48,7 +48,8 @@ typedef struct np_chunk {
 } np_chunk;
 
 typedef struct {
-  np_mutex lock; /* guards all but `arena` and `capacity`, which are constant */
+  np_mutex lock; /* guards all but `space`, `arena` and `capacity`, which are constant */
+  const np_space *space;
   np_chunk *arena, *free;
   size_t carved;        /* chunks cut from the arena's start since the last release */
   size_t capacity;      /* chunks */

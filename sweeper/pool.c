@@ -152,6 +152,37 @@ static size_t look_ahead(const neap_heap *heap) {
   return np_min(np_max(used_blocks(heap) / USED_PER_AHEAD, HUGE_PAGE), MOST_AHEAD);
 }
 
+/* Gives free blocks to a mutator. Returns how many were pooled. */
+static size_t hand_out(neap_heap *heap, size_t first, size_t count) NP_HOLDS(np_pool_lock) {
+  size_t pooled = claim(heap, first, count);
+  NP_ADD(heap->counters.committed_bytes, (count - pooled) * NP_BLOCK_SIZE);
+  NP_ADD(heap->counters.used_bytes, count * NP_BLOCK_SIZE);
+  return pooled;
+}
+
+static bool are_free(const np_space *space, size_t first, size_t count) NP_HOLDS(np_pool_lock) {
+  return count <= space->block_count - first &&
+         scan(space, FREE, false, first, first + count) == first + count;
+}
+
+bool np_pool_has_at(neap_heap *heap, np_block_index first, size_t count) {
+  np_lock_pool(&heap->reclaimer->pool);
+  bool has = are_free(&heap->space, first, count);
+  np_unlock_pool(&heap->reclaimer->pool);
+  return has;
+}
+
+bool np_pool_take_at(neap_heap *heap, np_block_index first, size_t count, bool *chores) {
+  np_lock_pool(&heap->reclaimer->pool);
+  bool taken = count <= room_of(heap) && are_free(&heap->space, first, count) &&
+               open_run(&heap->space, first, count);
+  if (taken)
+    hand_out(heap, first, count);
+  *chores = !has_room_for(heap, 0);
+  np_unlock_pool(&heap->reclaimer->pool);
+  return taken;
+}
+
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores) {
   np_pool *pool = &heap->reclaimer->pool;
   size_t first = 0;
@@ -168,9 +199,7 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
       first = find_run(heap, POOLED, count);
   }
   if (first) {
-    size_t pooled = claim(heap, first, count);
-    NP_ADD(heap->counters.committed_bytes, (count - pooled) * NP_BLOCK_SIZE);
-    NP_ADD(heap->counters.used_bytes, count * NP_BLOCK_SIZE);
+    size_t pooled = hand_out(heap, first, count);
     bool grew = pooled < count;
     /* A huge page takes long to fault in, and would do so on a mutator's processor. */
     bool runs_low = busy && !pool->wants_prefault && pool->pooled < look_ahead(heap) &&

@@ -40,6 +40,9 @@ bool np_pool_init(neap_heap *heap, np_pool *pool);
 /* The first of `count` adjacent blocks, or 0 at the heap limit. Those that are `dirty` need
  * zeroing. Sets `chores` if the releaser now has work. */
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores);
+/* For just those blocks: whether they are free, as things stand; and the same as np_pool_take. */
+bool np_pool_has_at(neap_heap *heap, np_block_index first, size_t count);
+bool np_pool_take_at(neap_heap *heap, np_block_index first, size_t count, bool *chores);
 /* Takes back blocks whose grace period has passed. */
 void np_pool_give(neap_heap *heap, np_block_index first, size_t count) NP_HOLDS(np_pool_lock);
 /* Bytes that may still be taken before the limit. */

@@ -38,20 +38,17 @@ typedef struct np_reclaimer {
   void (*on_emptied)(neap_heap *heap); /* destructors have left blocks to unlink; constant */
 } np_reclaimer;
 
-/* Starts the releaser's thread, unless concurrent=off. On failure, np_reclaimer_destroy is still
- * due.
- */
+/* On failure, np_reclaimer_destroy is still due. */
 bool np_reclaimer_create(neap_heap *heap, void (*on_emptied)(neap_heap *), neap_error *error);
-/* Runs the destructors that are queued first. */
+/* Runs the destructors that are queued first, on the calling thread. */
 void np_reclaimer_destroy(neap_heap *heap);
 /* Before a type with a destructor is registered. */
 bool np_reclaimer_expect_destructors(neap_heap *heap, neap_error *error);
 
-/* Around a fork, in this order, with no cycle under way. Mutators may run outside the middle two.
- */
+/* Around a fork, in this order, with no cycle under way. The second is only for the child, before
+ * its mutators run. */
 void np_reclaimer_pause(neap_heap *heap);
-void np_reclaimer_lock_for_fork(neap_heap *heap);
-void np_reclaimer_unlock_after_fork(neap_heap *heap, bool in_child);
-void np_reclaimer_resume(neap_heap *heap);
+void np_reclaimer_leave_parent(neap_heap *heap);
+void np_reclaimer_resume(neap_heap *heap, bool in_child);
 
 #endif

@@ -16,7 +16,7 @@ static void reset_descriptors(neap_heap *heap, np_block_index first, size_t coun
   np_block *blocks = heap->space.blocks + first;
   np_block_recommit(heap, blocks);
   blocks->state = NP_BLOCK_FREE;
-  blocks->cell_size = 0;
+  NP_SET(blocks->cell_size, 0);
   blocks->reciprocal = 0;
   for (size_t i = 0; i < count; i++)
     blocks[i].dirty = true;
@@ -184,8 +184,8 @@ static void await_batches(neap_heap *heap, const _Atomic uint64_t *counter) {
                "memory is waiting for the section to end",
                np_thread_id());
     if (seconds == SECONDS_TO_DEADLOCK)
-      np_log("thread %d has waited %u s for memory, because some thread is still inside %s",
-             np_thread_id(), seconds, in_liburcu ? "a liburcu read section" : "neap_inspect");
+      np_warn(heap, "thread %d has waited %u s for memory, because some thread is still inside %s",
+              np_thread_id(), seconds, in_liburcu ? "a liburcu read section" : "neap_inspect");
   }
 }
 

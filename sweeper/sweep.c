@@ -33,6 +33,9 @@ static uint64_t sweep_block(neap_heap *heap, np_scope scope, np_block_index inde
   uint16_t count = take_white(space, scope, index, dead);
   if (count == 0 && scope == NP_FULL)
     return 0;
+  if (NP_GET(space->has_moves[index])) /* for a full collection that this eden has interrupted */
+    for (size_t word = 0; word < np_bitmap_words(block); word++)
+      atomic_fetch_and(np_moved_into(space, NP_FULL, index) + word, ~dead[word]);
   np_directory *directory = NP_GET(block->directory);
   bool doomed = count > 0 && directory->type->destroy;
   if (!doomed)

@@ -1,44 +1,32 @@
-/* A background job that is done in bounded steps: on a thread of its own if that was started, and
- * otherwise by whoever asks for it. There is no timer to re-arm, so asking often cannot starve it.
- */
+/* Asking for a background job. It is done in bounded steps: by the threads of its lane or, if the
+ * heap can have none, by whoever asks. */
 #ifndef NP_SWEEPER_WORKER_H
 #define NP_SWEEPER_WORKER_H
 
-#include "runtime/os/sync.h"
+#include "sweeper/lanes.h"
 
-typedef struct {
-  const char *name;
-  bool (*step)(neap_heap *heap); /* false once there is nothing more to do */
-  neap_heap *heap;
+void np_worker_init(np_worker *job, np_lane_kind lane, bool (*step)(neap_heap *), neap_heap *heap);
+/* Waits for the step under way, and cancels the rest. Only a poke runs it from then on. */
+void np_worker_stop(np_worker *job);
 
-  np_mutex lock; /* guards the rest */
-  np_condition poked, stepped;
-  np_thread thread;
-  uint64_t pokes, pokes_served;
-  bool stepping, paused, stopping;
-  bool dormant; /* a fork has left its thread behind. The next poke or wait starts another */
-} np_worker;
-
-void np_worker_init(np_worker *worker, const char *name, bool (*step)(neap_heap *),
-                    neap_heap *heap);
-/* Does nothing if the thread is running already. */
-bool np_worker_start(np_worker *worker, neap_error *error);
-/* Lets the thread run out of work, and joins it. */
-void np_worker_stop(np_worker *worker);
-
-void np_worker_poke(np_worker *worker);
-/* Starts the thread of one that is dormant. */
-void np_worker_rouse(np_worker *worker);
+/* Has a lane's thread take a step that begins after this call. False if there is none. */
+bool np_worker_call(np_worker *job);
+/* The same, but then takes the steps itself. */
+void np_worker_poke(np_worker *job);
+/* Calls it at about that time, in place of any time set before. NP_NEVER for none. */
+void np_worker_call_at(np_worker *job, uint64_t ns);
+/* Pokes one that a fork has left with work to do. */
+void np_worker_rouse(np_worker *job);
 /* Waits until `counter`, which only steps raise, has reached `target`. */
-void np_worker_await(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target);
+void np_worker_await(np_worker *job, const _Atomic uint64_t *counter, uint64_t target);
 /* The same, but gives up at the deadline and is then false. */
-bool np_worker_await_until(np_worker *worker, const _Atomic uint64_t *counter, uint64_t target,
+bool np_worker_await_until(np_worker *job, const _Atomic uint64_t *counter, uint64_t target,
                            uint64_t deadline_ns);
 
-/* Around a fork, in this order. The first returns between two steps, and the caller then takes the
- * lock. In the child the worker is dormant. */
-void np_worker_pause(np_worker *worker);
-void np_worker_unlock_after_fork(np_worker *worker, bool in_child) NP_UNLOCKS(worker->lock);
-void np_worker_resume(np_worker *worker);
+/* Around a fork. The first returns between two steps, and no other begins until the second. */
+void np_worker_pause(np_worker *job);
+void np_worker_resume(np_worker *job, bool in_child);
+/* In the child, before any other use: it has no thread until it is next asked for. */
+void np_worker_leave_parent(np_worker *job);
 
 #endif

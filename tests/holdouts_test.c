@@ -165,8 +165,8 @@ static bool starve(worker *self) {
   contest *rivals = self->data;
   take_seat(rivals);
   while (!rivals->over) {
-    uint64_t poll_at_ns = np_thread_cpu_time(pthread_self()) + 10 * NP_MILLISECOND;
-    while (!rivals->over && np_thread_cpu_time(pthread_self()) < poll_at_ns)
+    uint64_t poll_at_ns = np_cpu_time(np_thread_clock()) + 10 * NP_MILLISECOND;
+    while (!rivals->over && np_cpu_time(np_thread_clock()) < poll_at_ns)
       sched_yield();
     neap_safepoint(self->mutator);
   }

@@ -383,7 +383,7 @@ int __wrap_sched_yield(void);
 
 int __wrap_sched_yield(void) {
   const np_collector *collector = watched_collector;
-  if (collector && pthread_equal(pthread_self(), collector->thread.id) &&
+  if (collector && np_works_in_slices() &&
       np_heap_phase(collector->cycle.heap, NP_FULL) == NP_PHASE_REVIVE)
     collector_waited = true;
   return __real_sched_yield();

@@ -109,7 +109,7 @@ static void follow_stack(walker *walk, np_stack_object *stack) {
   follow_word(walk, NP_RECORD_LINK, NP_LINK_OBJECT, &stack->object);
   walk->holds++;
   np_stack_lock(stack);
-  if (!stack->resumed)
+  if (!stack->values.resumed)
     np_stack_visit(stack, 0, SIZE_MAX, &walk->visitor);
   np_stack_unlock(stack);
   walk->holds--;
@@ -177,7 +177,7 @@ static void note_ephemeron(void *context, size_t offset, uint32_t rank) {
   keyed_value found = {0};
   if (np_block_type(&walk->space->blocks[np_block_of(offset)])->kind == NP_EPHEMERON &&
       find_key(walk, ephemeron, &found.key_rank) &&
-      np_decode(&walk->space->decoder, ephemeron->value, &found.value_offset))
+      np_decode(&walk->space->decoder, np_slot_read(&ephemeron->value), &found.value_offset))
     np_put_bytes(&walk->keyed_values, &found, sizeof found);
 }
 
@@ -216,6 +216,7 @@ static void call_the_roll(const np_stopped_world *stopped, void *walk) {
   root_copier roots = {np_batch_visitor(&stopped->heap->space.decoder, copy_roots), walk};
   np_roots_visit_callbacks(stopped, &roots.visitor);
   np_roster_declare_roll_call(stopped, (np_duty){copy_mutator, walk});
+  stopped->heap->world.is_being_walked = true;
   if (stopped->heap->no_barriers)
     np_roster_serve_all(stopped, false);
 }
@@ -322,6 +323,9 @@ int np_graph_record(np_graph *graph) {
       continue;
     if (!heap->no_barriers)
       record_everything(&walk);
+    np_lock_world(&heap->world);
+    heap->world.is_being_walked = false;
+    np_unlock_world(&heap->world);
     np_buffer_drain(&walk.records, graph->scratch);
   }
   np_unmap(walk.pending, bytes_for_each_node(graph, sizeof(size_t)));

@@ -38,18 +38,19 @@ const char *np_collection_name(neap_collection collection) {
 }
 
 static void log_cycle(const neap_event *event, void *data) {
-  const neap_heap *heap = data;
+  neap_heap *heap = data;
   if (event->kind != NEAP_EVENT_CYCLE)
     return;
-  np_log("gc %" PRIu64 " %s (%s): %s -> %s in %s; %" PRIu64 " pause%s, total %s, longest %s; "
-         "retired %s, committed %s, released %s so far",
-         event->cycle, np_collection_name(event->collection), event->detail,
-         size(event->before_bytes).text, size(event->after_bytes).text,
-         duration(event->end_ns - event->start_ns).text, event->pause_count,
-         event->pause_count == 1 ? "" : "s", duration(event->pause_total_ns).text,
-         duration(event->pause_max_ns).text, size(event->bytes).text,
-         size(NP_GET(heap->counters.committed_bytes)).text,
-         size(NP_GET(heap->counters.released_bytes)).text);
+  np_warn(heap,
+          "gc %" PRIu64 " %s (%s): %s -> %s in %s; %" PRIu64 " pause%s, total %s, longest %s; "
+          "retired %s, committed %s, released %s so far",
+          event->cycle, np_collection_name(event->collection), event->detail,
+          size(event->before_bytes).text, size(event->after_bytes).text,
+          duration(event->end_ns - event->start_ns).text, event->pause_count,
+          event->pause_count == 1 ? "" : "s", duration(event->pause_total_ns).text,
+          duration(event->pause_max_ns).text, size(event->bytes).text,
+          size(NP_GET(heap->counters.committed_bytes)).text,
+          size(NP_GET(heap->counters.released_bytes)).text);
 }
 
 bool np_gc_log_start(neap_heap *heap, neap_error *error) {

@@ -65,7 +65,7 @@ static void give_up(neap_heap *heap, int code) {
   trace->failed = true;
   neap_error error;
   describe(&error, code, "write", trace);
-  np_log("%s; tracing stops here", error.message);
+  np_warn(heap, "%s; tracing stops here", error.message);
 }
 
 static int send_outgoing(np_trace *trace) {
@@ -133,8 +133,8 @@ static void finish(neap_heap *heap) {
   if (result != 0)
     give_up(heap, result == EAGAIN ? ETIMEDOUT : result);
   else if (trace->dropped_events > 0)
-    np_log("the trace lacks %llu events, which came faster than they could be written",
-           (unsigned long long)trace->dropped_events);
+    np_warn(heap, "the trace lacks %llu events, which came faster than they could be written",
+            (unsigned long long)trace->dropped_events);
 }
 
 static void release(np_trace *trace) {

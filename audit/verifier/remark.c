@@ -82,6 +82,16 @@ static void follow_pending(remarker *state) {
   }
 }
 
+/* Suspending a stack counts as writing its `object`, and stands for writing all of it. */
+static void follow_written_stack(remarker *state, np_cell cell, np_stack_object *stack) {
+  if (was_written(state->heap, &stack->object))
+    follow_cell(state, cell);
+  else if (!stack->values.resumed)
+    for (uint64_t *slot = stack->values.base; slot < stack->values.top && slot < stack->values.end;
+         slot++)
+      follow_if_written(state, slot);
+}
+
 /* An old word that has not been written cannot refer to a young object: if it points at one, it is
  * an integer or a stray pointer whose target was free when it was stored. */
 static void follow_old_writes(neap_heap *heap, np_cell cell, void *context) {
@@ -91,8 +101,10 @@ static void follow_old_writes(neap_heap *heap, np_cell cell, void *context) {
   if (np_is_white(&heap->space, NP_EDEN, (uintptr_t)object))
     return;
   np_layout_each(&type->strong, object, 0, block->cell_size / 8, follow_if_written, context);
-  if (type->kind == NP_STACK && was_written(heap, &((np_stack_object *)object)->object))
-    follow_cell(context, cell);
+  if (type->kind == NP_STACK)
+    follow_written_stack(context, cell, object);
+  if (type->kind == NP_EPHEMERON) /* its key is no younger than it */
+    follow_if_written(context, &((neap_ephemeron *)object)->value);
   follow_pending(context);
 }
 

@@ -96,7 +96,7 @@ void np_verifier_stack_resumed(neap_heap *heap, const np_stack_object *stack) {
 }
 
 void np_verifier_stack_at_snapshot(const neap_heap *heap, const np_stack_object *stack) {
-  if (!is_checked(heap, stack) || stack->resumed)
+  if (!is_checked(heap, stack) || stack->values.resumed)
     return;
   compare_with_shadow(heap, &stack->values, points_at_object);
   copy_to_shadow(heap, &stack->values);

@@ -1,4 +1,4 @@
-/* The verifier's check that a suspended value stack is only read.
+/* The verifier's check that a suspended value stack is written only through the barrier.
  *
  * A resumed stack takes plain stores, so its shadow is a copy of its words and its `top` that is
  * made when it is suspended. Each snapshot, and the next resume, compares the two. A new stack may

@@ -3,9 +3,12 @@
 #include "runtime/api/allocate.h"
 
 #include "collector/admission.h"
+#include "collector/collector.h"
+#include "collector/payment.h"
 #include "collector/schedule.h"
 #include "runtime/api/runs.h"
 #include "runtime/api/safepoints.h"
+#include "runtime/heap/probes.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
@@ -134,7 +137,7 @@ static void *allocate_large(neap_mutator *mutator, const neap_type *type, size_t
 }
 
 static void *allocate_bytes(neap_mutator *mutator, const neap_type *type, size_t bytes) {
-  const np_size_classes *sizes = &mutator->heap->types.sizes;
+  const np_size_classes *sizes = type->sizes;
   if (bytes <= NP_MAX_CLASS_CELL) {
     size_t size_class = np_size_class_of(sizes, bytes);
     if (sizes->classes[size_class].span_cells > 1)
@@ -163,17 +166,83 @@ static void *take_from_open_block(neap_mutator *mutator, const neap_type *type, 
              : NULL;
 }
 
-static void *allocate_after_safepoint(neap_mutator *mutator, const neap_type *type, size_t count) {
-  size_t bytes;
-  if (__builtin_mul_overflow(count, type->head.element_size, &bytes) ||
-      __builtin_add_overflow(bytes, type->head.size, &bytes))
-    return NULL;
+static bool size_of(const neap_type *type, size_t count, size_t *bytes) {
+  return !__builtin_mul_overflow(count, type->head.element_size, bytes) &&
+         !__builtin_add_overflow(*bytes, type->head.size, bytes) && *bytes <= PTRDIFF_MAX;
+}
+
+/* The safepoint that an allocation begins with. */
+static void poll_for(neap_mutator *mutator, const neap_type *type) {
   NP_REQUIRE(type->heap == mutator->heap, "neap_alloc was given type \"%s\" of another heap",
              type->name);
   np_poll(mutator);
-  if (mutator->heap->options.collect_every)
+  if (mutator->heap->options.collect_every && NP_GET(mutator->heap->collector->automatic))
     collect_every_nth(mutator);
+  if (np_type_shows_deaths(type))
+    np_watch_the_clock(mutator->heap);
+}
+
+static void *allocate_after_safepoint(neap_mutator *mutator, const neap_type *type, size_t count) {
+  size_t bytes;
+  if (!size_of(type, count, &bytes))
+    return NULL;
+  poll_for(mutator, type);
   return allocate_bytes(mutator, type, bytes);
+}
+
+typedef struct {
+  order anew; /* for when the blocks have gone */
+  np_block_index head;
+} extension;
+
+/* An object with no padding stops short of its last block's end, so a pointer there is its own. */
+static size_t extended_size(const np_block *head, size_t bytes) {
+  size_t slack = head->padded ? 0 : NP_GRANULE;
+  return np_round_up(bytes + slack, NP_BLOCK_SIZE) - slack;
+}
+
+static void *extend_or_take(void *context) {
+  extension *wanted = context;
+  neap_mutator *mutator = wanted->anew.mutator;
+  neap_heap *heap = mutator->heap;
+  const np_block *head = &heap->space.blocks[wanted->head];
+  size_t size = head->cell_size;
+  size_t new_size = extended_size(head, wanted->anew.cell_size);
+  size_t span = np_block_span(head);
+  size_t more = np_large_span(head, new_size) - span;
+  bool chores = false;
+  if (more > 0 && !np_pool_take_at(heap, (np_block_index)(wanted->head + span), more, &chores))
+    return take_large(&wanted->anew);
+  if (chores)
+    np_worker_poke(&heap->reclaimer->releaser);
+  NP_ADD(heap->counters.charged_bytes, more * NP_BLOCK_SIZE);
+  char *object = np_block_start(&heap->space, wanted->head);
+  np_asan_unpoison(object + size, new_size - size);
+  if (!wanted->anew.directory->type->no_zeroing)
+    np_zero_cells(mutator, np_block_offset(wanted->head) + size, new_size - size);
+  np_step(NP_STEP_EXTEND);
+  np_directory_extend(heap, wanted->head, new_size);
+  return object;
+}
+
+void *np_extend_or_allocate(neap_mutator *mutator, np_block_index index, size_t count) {
+  neap_heap *heap = mutator->heap;
+  const np_block *head = &heap->space.blocks[index];
+  const neap_type *type = np_block_type(head);
+  size_t bytes;
+  if (!size_of(type, count, &bytes))
+    return NULL;
+  poll_for(mutator, type);
+  size_t span = np_block_span(head);
+  if (!np_block_is_large(head) ||
+      !np_pool_has_at(heap, (np_block_index)(index + span),
+                      np_large_span(head, extended_size(head, bytes)) - span))
+    return allocate_bytes(mutator, type, bytes);
+  np_directory *directory = NP_GET(head->directory);
+  if (bytes <= NP_GET(heap->allowance.hard_limit))
+    np_note_live_object(heap, bytes);
+  return np_admit(mutator, directory, bytes - head->cell_size, extend_or_take,
+                  &(extension){{mutator, directory, 0, np_round_up(bytes, NP_GRANULE)}, index});
 }
 
 void *np_allocate(neap_mutator *mutator, const neap_type *type, size_t count) {

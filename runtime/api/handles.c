@@ -41,21 +41,28 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
 
 bool neap_finalizer_add(neap_mutator *mutator, void *object) {
   np_require_running(mutator, "neap_finalizer_add");
-  np_finalizers *finalizers = &mutator->heap->collector->finalizers;
-  neap_handle *handle = np_handle_take(mutator, (uintptr_t)object, NP_HANDLE_WATCHED);
-  if (!handle)
-    return false;
-  np_lock(&finalizers->lock);
-  np_handle_append(&finalizers->added, handle, NP_HANDLE_WATCHED);
-  np_unlock(&finalizers->lock);
-  return true;
+  np_watch_the_clock(mutator->heap);
+  return np_finalizers_add(&mutator->heap->collector->finalizers, mutator, (uintptr_t)object);
+}
+
+bool neap_finalizer_cancel(neap_mutator *mutator, void *object) {
+  np_require_running(mutator, "neap_finalizer_cancel");
+  np_collector *collector = mutator->heap->collector;
+  bool any = false;
+  while (np_finalizers_cancel_one(&collector->finalizers, mutator, (uintptr_t)object))
+    any = true;
+  if (any) { /* one that was queued was a root */
+    np_changes_note(&collector->changes, NP_CHANGE_HANDLE);
+    np_log_word(mutator, (uintptr_t)object);
+  }
+  return any;
 }
 
 void *neap_finalizer_next(neap_mutator *mutator) {
   np_require_running(mutator, "neap_finalizer_next");
   np_finalizers *finalizers = &mutator->heap->collector->finalizers;
   void *object = NULL;
-  /* A NULL that was added must not look like the end. */
+  /* One that was cancelled must not look like the end. */
   for (neap_handle *handle; !object && (handle = np_finalizers_dequeue(finalizers, mutator));) {
     object = neap_handle_get(handle);
     neap_handle_free(mutator, handle);

@@ -22,7 +22,11 @@
 #define MOST_SPARE_SPACE (64 * NP_GIB)
 #define MOST_SPARE_BY_DEFAULT (16 * NP_GIB)
 
-enum { SPARE_PER_LIMIT = 15 };
+/* A process has 128 TiB, and 65,530 mappings. The more heaps it has, the less of each they get. */
+#define SPACE_FOR_SPARE (1024 * NP_GIB)
+#define SPACE_FOR_WHOLE_LIMITS (80 * SPACE_FOR_SPARE)
+#define SPACE_WHEN_SCARCE (2 * NP_GIB)
+enum { SPARE_PER_LIMIT = 15, HEAPS_WITH_CLOSED_TABLES = 128 };
 
 /* Copies a caller's struct, which may be older or newer than ours, into a zeroed one. */
 static bool copy_struct(void *to, size_t known, const void *from, size_t size, const char *name,
@@ -48,16 +52,29 @@ static bool read_options(np_options *options, const neap_config *config, const c
   return true;
 }
 
-static bool reserve(neap_heap *heap, const neap_config *config, neap_error *error) {
-  /* A container's limit may be raised later. */
-  uint64_t limit = heap->options.heap_limit ? heap->options.heap_limit : np_physical_memory();
+/* For a heap with no limit of its own. A container's may be raised later, so that does not count.
+ */
+static uint64_t default_space(void) {
+  uint64_t limit = np_physical_memory();
+  uint64_t reserved = np_space_total();
+  if (reserved >= SPACE_FOR_WHOLE_LIMITS)
+    return np_min(limit, SPACE_WHEN_SCARCE);
+  return limit +
+         (reserved < SPACE_FOR_SPARE ? np_min(SPARE_PER_LIMIT * limit, MOST_SPARE_BY_DEFAULT) : 0) +
+         NP_BLOCK_SIZE;
+}
+
+static bool reserve(neap_heap *heap, const neap_config *config, size_t heap_count,
+                    neap_error *error) {
+  uint64_t limit = heap->options.heap_limit;
   uint64_t wanted =
-      np_min(limit + np_min(SPARE_PER_LIMIT * limit,
-                            heap->options.heap_limit ? MOST_SPARE_SPACE : MOST_SPARE_BY_DEFAULT),
+      np_min(limit ? limit + np_min(SPARE_PER_LIMIT * limit, MOST_SPARE_SPACE) : default_space(),
              np_address_space_limit() / (heap->options.verify ? 8 : 2));
   if (!np_space_reserve(&heap->space, wanted, heap->options.verify ? NP_VERIFIER_BITS : 0, config,
                         error))
     return false;
+  if (heap_count > HEAPS_WITH_CLOSED_TABLES && np_data_limit() == NP_UNLIMITED)
+    np_space_open_tables(&heap->space);
   np_allowance_init(heap);
   return true;
 }
@@ -84,6 +101,7 @@ static void dismantle(neap_heap *heap) {
   np_asan_unpoison(heap->space.base, np_block_offset(NP_GET(heap->high_water)));
   np_space_unmap(&heap->space);
   free(heap);
+  np_process_forget_heap();
 }
 
 neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size,
@@ -96,6 +114,11 @@ neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size
   neap_heap *heap = aligned_alloc(_Alignof(neap_heap), sizeof *heap);
   if (!heap) {
     np_fail(error, ENOMEM, "no memory for the heap");
+    return NULL;
+  }
+  size_t heap_count = np_process_expect_heap(error);
+  if (heap_count == 0) {
+    free(heap);
     return NULL;
   }
   memset(heap, 0, sizeof *heap);
@@ -111,10 +134,12 @@ neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size
   np_handles_init(&heap->handles);
   np_roots_init(&heap->roots);
   np_observers_init(&heap->observers);
-  if (reserve(heap, &known, error) && start_observers(heap, error) &&
-      np_reclaimer_create(heap, np_request_tidying, error) && np_collector_create(heap, error) &&
-      np_process_add_heap(heap, error))
+  np_mutex_init(&heap->warnings.lock);
+  if (reserve(heap, &known, heap_count, error) && start_observers(heap, error) &&
+      np_reclaimer_create(heap, np_request_tidying, error) && np_collector_create(heap, error)) {
+    np_process_add_heap(heap);
     return heap;
+  }
   dismantle(heap);
   return NULL;
 }
@@ -128,6 +153,8 @@ void neap_heap_destroy(neap_heap *heap) {
     return;
   np_lock_world(&heap->world);
   const neap_mutator *attached = np_roster_any_attached(&heap->world.roster);
+  NP_REQUIRE(!attached || !np_is_left(attached),
+             "neap_heap_destroy was called while a mutator is only left: neap_detach it first");
   NP_REQUIRE(!attached,
              "neap_heap_destroy was called while thread %d is attached: detach every thread first",
              attached->thread_id);

@@ -13,20 +13,24 @@
 #include "sweeper/reclaimer.h"
 
 static np_mutex registry = {PTHREAD_MUTEX_INITIALIZER}; /* guards the rest */
-static neap_heap *heaps;
+static LIST_HEAD(, neap_heap) heaps;
+static size_t heap_count; /* with those that are being made or destroyed, and are not listed */
 static bool has_hooks;
 /* The thread that holds it for a fork, or 0. Also read without it. */
 static _Atomic pthread_t forker;
+
+#define EACH_HEAP(each)                                                                            \
+  for (neap_heap * (each) = LIST_FIRST(&heaps); (each); (each) = LIST_NEXT(each, in_process))
 
 static bool is_at_rest(void) {
   return pthread_equal(forker, pthread_self());
 }
 
 static np_rcu_wish rcu_wish(void) {
-  for (const neap_heap *heap = heaps; heap; heap = heap->next)
+  EACH_HEAP(heap)
     if (!heap->options.rcu_fork_hooks)
       return NP_RCU_HOOKS_REFUSED;
-  return heaps ? NP_RCU_HOOKS_WANTED : NP_RCU_UNUSED;
+  return LIST_FIRST(&heaps) ? NP_RCU_HOOKS_WANTED : NP_RCU_UNUSED;
 }
 
 static void block_own_mutators(const np_call *frames) {
@@ -67,23 +71,25 @@ static np_rcu_wish bring_to_rest(void) NP_LOCKING_UNCHECKED {
     NP_REQUIRE(mutator->defer_depth == 0, "fork was called inside a deferral (rule 4)");
   np_lock(&registry);
   forker = pthread_self();
-  for (neap_heap *heap = heaps; heap; heap = heap->next)
+  EACH_HEAP(heap)
     NP_SET(heap->world.forks_are_locked_out, np_fork_excludes_forks());
-  for (neap_heap *heap = heaps; heap; heap = heap->next)
+  EACH_HEAP(heap)
     np_take_turn_for_fork(heap);
-  for (neap_heap *heap = heaps; heap; heap = heap->next)
+  EACH_HEAP(heap)
     np_reclaimer_pause(heap);
-  for (neap_heap *heap = heaps; heap; heap = heap->next)
+  EACH_HEAP(heap)
     np_world_pause(heap, &(np_pause){.purpose = "fork"});
-  for (neap_heap *heap = heaps; heap; heap = heap->next) {
+  EACH_HEAP(heap) {
     np_lock(&heap->observers.lock);
+    np_lock(&heap->warnings.lock);
     np_lock_world(&heap->world);
     np_collector_lock_for_fork(heap);
-    np_reclaimer_lock_for_fork(heap);
     np_lock(&heap->types.lock);
     np_lock(&heap->roots.lock);
     np_lock(&heap->allowance.lock);
   }
+  np_commons_lock();
+  np_lanes_lock_for_fork();
   return rcu_wish();
 }
 
@@ -94,10 +100,11 @@ static void resume_heap(neap_heap *heap, bool in_child) NP_LOCKING_UNCHECKED {
   if (in_child) {
     np_sharing_begin(&heap->sharing);
     np_trace_leave_parent(heap);
+    np_reclaimer_leave_parent(heap);
   }
+  np_unlock(&heap->warnings.lock);
   np_unlock(&heap->observers.lock);
   np_collector_unlock_after_fork(heap, in_child);
-  np_reclaimer_unlock_after_fork(heap, in_child);
   if (in_child)
     np_roster_drop_others(heap, np_mutator_give_up_work);
   NP_SET(heap->world.forks_are_locked_out, false);
@@ -105,40 +112,56 @@ static void resume_heap(neap_heap *heap, bool in_child) NP_LOCKING_UNCHECKED {
 }
 
 static void resume(bool in_child) NP_LOCKING_UNCHECKED {
-  for (neap_heap *heap = heaps; heap; heap = heap->next)
+  np_lanes_unlock_after_fork(in_child);
+  np_commons_unlock();
+  if (in_child)
+    np_renew_this_thread();
+  EACH_HEAP(heap)
     resume_heap(heap, in_child);
   unblock_own_mutators();
-  for (neap_heap *heap = heaps; heap; heap = heap->next) {
-    np_reclaimer_resume(heap);
+  EACH_HEAP(heap) {
+    np_reclaimer_resume(heap, in_child);
     np_end_turn(heap);
   }
   forker = 0;
   np_unlock(&registry);
 }
 
-bool np_process_add_heap(neap_heap *heap, neap_error *error) {
+size_t np_process_expect_heap(neap_error *error) {
   static np_copy this_copy = {is_at_rest, block_own_mutators, bring_to_rest, {0}, resume};
   lock_registry();
   int result = np_track_threads(np_detach_at_exit);
   if (result == 0 && !has_hooks) {
+    np_lanes_open();
     this_copy.rcu = np_rcu_hooks();
     result = np_hook_fork(&this_copy);
     has_hooks = result == 0;
   }
-  if (result == 0) {
-    heap->next = heaps;
-    heaps = heap;
-  }
+  size_t count = result == 0 ? ++heap_count : 0;
   np_unlock(&registry);
-  return result == 0 || np_fail_system(error, result, "cannot hook fork and thread exit");
+  if (result != 0)
+    np_fail_system(error, result, "cannot hook fork and thread exit");
+  return count;
+}
+
+void np_process_add_heap(neap_heap *heap) {
+  lock_registry();
+  LIST_INSERT_HEAD(&heaps, heap, in_process);
+  np_unlock(&registry);
 }
 
 void np_process_remove_heap(neap_heap *heap) {
+  np_commons_withdraw(&heap->collector->stake); /* or a forked child would find it there */
   lock_registry();
-  neap_heap **link = &heaps;
-  while (*link && *link != heap)
-    link = &(*link)->next;
-  NP_REQUIRE(*link, "neap_heap_destroy was given a heap that does not exist");
-  *link = heap->next;
+  NP_REQUIRE(heap->in_process.le_prev, "neap_heap_destroy was given a heap that does not exist");
+  LIST_REMOVE(heap, in_process);
+  heap->in_process.le_prev = NULL;
+  np_unlock(&registry);
+}
+
+void np_process_forget_heap(void) {
+  lock_registry();
+  if (--heap_count == 0)
+    np_lanes_close();
   np_unlock(&registry);
 }

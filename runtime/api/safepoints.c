@@ -30,7 +30,7 @@ void neap_safepoint_slow(neap_mutator *mutator) {
 }
 
 static bool is_blocked_caller(const neap_mutator *mutator) {
-  return np_is_blocked(mutator) && pthread_equal(mutator->thread, pthread_self());
+  return np_is_blocked(mutator) && np_is_callers(mutator);
 }
 
 static void *blocking_body(const np_call *call) {

@@ -1,4 +1,4 @@
-/* Attaching and detaching. */
+/* Attaching and detaching, and passing a mutator from thread to thread. */
 #include "runtime/api/threads.h"
 
 #include "collector/barrier.h"
@@ -12,21 +12,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Returns 0 or an errno value. */
-static int initialise(neap_mutator *mutator, neap_heap *heap) {
+/* False if memory is short. */
+static bool initialise(neap_mutator *mutator, neap_heap *heap) {
   memset(mutator, 0, sizeof *mutator);
   mutator->head.heap_base = (uintptr_t)heap->space.base;
   mutator->head.heap_size = heap->space.size;
+  mutator->head.finalizers_queued = &heap->collector->finalizers.pending;
   mutator->head.runs = calloc(1, sizeof(neap_run));
   mutator->run_count = 1;
   mutator->open_runs = NP_LAST_OPEN_RUN;
   mutator->heap = heap;
-  mutator->thread = pthread_self();
-  mutator->thread_id = np_thread_id();
   mutator->attach_depth = 1;
-  mutator->next_in_thread = np_thread_mutators();
-  int result = mutator->head.runs ? np_native_stack_find(&mutator->stack) : ENOMEM;
-  return result ? result : np_set_thread_mutators(mutator);
+  return mutator->head.runs != NULL;
 }
 
 neap_mutator *neap_attach(neap_heap *heap) {
@@ -38,12 +35,14 @@ neap_mutator *neap_attach(neap_heap *heap) {
                : mutator;
   }
   mutator = aligned_alloc(_Alignof(neap_mutator), sizeof *mutator);
-  int result = mutator ? initialise(mutator, heap) : ENOMEM;
+  int result = mutator && initialise(mutator, heap) ? np_watch_this_thread() : ENOMEM;
   if (result != 0) {
     np_mutator_free(mutator);
     errno = result;
     return NULL;
   }
+  np_self_adopt(&np_this_thread, mutator);
+  mutator->stack = np_this_thread.stack;
   np_world_join(mutator);
   return mutator;
 }
@@ -55,29 +54,17 @@ void np_mutator_give_up_work(neap_mutator *mutator) {
   np_handles_flush(mutator);
 }
 
-static void leave(neap_mutator *mutator) {
+static void end(neap_mutator *mutator) {
   np_mutator_give_up_work(mutator);
-  np_world_leave(mutator);
+  np_world_detach(mutator);
 }
 
-/* Detaches the calling thread's mutator, whatever it was in the middle of. */
-static void abandon(neap_mutator *mutator) {
+void np_detach_at_exit(neap_mutator *mutator) {
   if (np_is_blocked(mutator))
     np_world_unblock(mutator);
   if (mutator->defer_depth > 0)
     np_world_defer_end(mutator);
-  leave(mutator);
-}
-
-void np_detach_at_exit(void *first) {
-  /* The host's own key destructors may still use the mutators, and run in the same rounds as this.
-   * There are only four, so one is all that can be spared for them. */
-  if (((neap_mutator *)first)->exit_rounds++ == 0 && np_set_thread_mutators(first) == 0)
-    return;
-  for (neap_mutator *mutator = first, *next; mutator; mutator = next) {
-    next = mutator->next_in_thread;
-    abandon(mutator);
-  }
+  end(mutator);
 }
 
 static void *detach_body(const np_call *call) {
@@ -85,22 +72,59 @@ static void *detach_body(const np_call *call) {
   NP_REQUIRE(mutator->defer_depth == 0, "neap_detach was called inside a deferral (rule 4)");
   np_mutator_count_runs(mutator);
   np_pay(mutator, NULL, 0);
-  neap_mutator *first = np_thread_mutators();
-  neap_mutator **link = &first;
-  while (*link != mutator)
-    link = &(*link)->next_in_thread;
-  *link = mutator->next_in_thread;
-  (void)np_set_thread_mutators(first); /* the key has its storage already */
-  leave(mutator);
+  np_self_forget(&np_this_thread, mutator);
+  np_unwatch_this_thread();
+  end(mutator);
   return NULL;
 }
 
 void neap_detach(neap_mutator *mutator) {
-  if (mutator->attach_depth == 1 || !pthread_equal(mutator->thread, pthread_self())) {
+  bool was_left = np_is_left(mutator) && neap_reenter(mutator);
+  if (mutator->attach_depth == 1 || !np_is_callers(mutator)) {
     np_capture(mutator, 0, 0, 0, 0, detach_body);
     return;
   }
   mutator->attach_depth--;
-  if (np_is_running(mutator))
+  if (was_left)
+    neap_leave(mutator);
+  else if (np_is_running(mutator))
     neap_safepoint(mutator);
+}
+
+/* To the world a mutator that is left is a blocked one with an empty stack. Whoever takes its roots
+ * may read that until it runs again, so the next thread's stack is put there only afterwards. */
+void neap_leave(neap_mutator *mutator) {
+  np_require_running(mutator, "neap_leave");
+  NP_REQUIRE(mutator->defer_depth == 0, "neap_leave was called inside a deferral (rule 4)");
+  NP_REQUIRE(!mutator->coroutine,
+             "neap_leave was called on a coroutine: switch to the thread's own stack first");
+  np_self_forget(&np_this_thread, mutator);
+  mutator->stack = (np_native_stack){0};
+  np_world_block(mutator);
+  NP_SET(mutator->thread, 0);
+}
+
+/* A pause would wait for the one while its thread was stopped in the other. */
+static void require_no_other_running(const np_self *self, const neap_heap *heap) {
+  for (const neap_mutator *other = self->mutators; other; other = other->next_in_thread)
+    NP_REQUIRE(other->heap != heap || !np_is_running(other),
+               "neap_reenter was called by a thread that is running another mutator of the same "
+               "heap: leave that one first (rule 3)");
+}
+
+bool neap_reenter(neap_mutator *mutator) {
+  if (!np_is_left(mutator)) {
+    NP_REQUIRE(np_is_callers(mutator), "neap_reenter was given a mutator that thread %d is using",
+               NP_GET(mutator->thread_id));
+    return false;
+  }
+  np_self *self = &np_this_thread;
+  int result = self->is_watched ? 0 : np_watch_this_thread();
+  NP_REQUIRE(result == 0, "neap_reenter cannot find this thread's stack or hook its exit: error %d",
+             result);
+  require_no_other_running(self, mutator->heap);
+  np_self_adopt(self, mutator);
+  np_world_unblock(mutator);
+  mutator->stack = self->stack;
+  return true;
 }

@@ -7,7 +7,7 @@
 /* Hands its counts, log, handles and stacks to the heap. */
 void np_mutator_give_up_work(neap_mutator *mutator);
 
-/* For np_track_threads. */
-void np_detach_at_exit(void *first);
+/* For np_track_threads: detaches it, whatever it was in the middle of. */
+void np_detach_at_exit(neap_mutator *mutator);
 
 #endif

@@ -1,4 +1,5 @@
 /* Weak references and ephemerons. */
+#include "audit/verifier/verifier.h"
 #include "collector/weak.h"
 #include "runtime/api/builtin.h"
 #include "runtime/heap/objects.h"
@@ -20,6 +21,16 @@ void *neap_weak_load(neap_mutator *mutator, const void *slot) {
   void *target = (void *)(uintptr_t)np_weak_read(mutator, slot);
   np_tsan_acquire((void *)(uintptr_t)slot);
   return target;
+}
+
+void neap_weak_move(neap_mutator *mutator, void *to, void *from) {
+  np_require_running(mutator, "neap_weak_move");
+  uint64_t word = np_weak_take(mutator, to, from);
+  np_tsan_acquire(from);
+  np_tsan_release(to);
+  np_verifier_begin_write(mutator->heap);
+  np_weak_put(mutator, to, word);
+  np_verifier_end_write(mutator->heap, to);
 }
 
 void *neap_weak_get(neap_mutator *mutator, neap_weak *weak) {
@@ -50,7 +61,19 @@ void *neap_ephemeron_key(neap_mutator *mutator, neap_ephemeron *ephemeron) {
 }
 
 void *neap_ephemeron_value(neap_mutator *mutator, neap_ephemeron *ephemeron) {
-  return (void *)(uintptr_t)np_ephemeron_read(mutator, ephemeron, &ephemeron->value);
+  void *value = (void *)(uintptr_t)np_ephemeron_read(mutator, ephemeron, &ephemeron->value);
+  np_tsan_acquire(&ephemeron->value);
+  return value;
+}
+
+/* Reading the key keeps it through the cycles under way, so none of them clears the new value. */
+bool neap_ephemeron_set(neap_mutator *mutator, neap_ephemeron *ephemeron, void *value) {
+  np_require_running(mutator, "neap_ephemeron_set");
+  if (!neap_ephemeron_key(mutator, ephemeron))
+    return false;
+  np_tsan_release(&ephemeron->value);
+  neap_store(mutator, &ephemeron->value, value);
+  return true;
 }
 
 bool neap_ephemeron_cleared(const neap_ephemeron *ephemeron) {

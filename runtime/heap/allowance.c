@@ -24,7 +24,7 @@ static uint64_t stretched(uint64_t bytes) {
 /* With the lock held. */
 static void apply(neap_heap *heap) {
   np_allowance *allowance = &heap->allowance;
-  uint64_t hard = heap->options.heap_limit;
+  uint64_t hard = allowance->fixed_limit;
   uint64_t soft = UINT64_MAX;
   if (hard == 0) {
     hard = np_min(share_of(np_min(allowance->container.memory_max, np_data_limit())),
@@ -41,6 +41,7 @@ void np_allowance_init(neap_heap *heap) {
   np_allowance *allowance = &heap->allowance;
   np_mutex_init(&allowance->lock);
   allowance->container = (np_cgroup_limits){NP_UNLIMITED, NP_UNLIMITED, NP_UNLIMITED};
+  allowance->fixed_limit = heap->options.heap_limit;
   allowance->affinity = np_cpu_count();
   np_allowance_read(heap);
 }
@@ -72,6 +73,13 @@ void np_allowance_review(neap_heap *heap) {
   np_unlock(&allowance->lock);
   if (due)
     np_allowance_read(heap);
+}
+
+void np_allowance_fix(neap_heap *heap, uint64_t bytes) {
+  np_lock(&heap->allowance.lock);
+  heap->allowance.fixed_limit = bytes;
+  apply(heap);
+  np_unlock(&heap->allowance.lock);
 }
 
 bool np_allowance_stretch(neap_heap *heap, uint64_t bytes) {

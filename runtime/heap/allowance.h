@@ -13,7 +13,8 @@ typedef struct {
   _Atomic uint64_t hard_limit; /* bytes: one that would pass this fails */
   _Atomic unsigned processors;
 
-  np_mutex lock; /* guards the rest */
+  np_mutex lock;        /* guards the rest */
+  uint64_t fixed_limit; /* bytes, or 0 to follow the container */
   np_cgroup_limits container;
   /* Past memory.high the kernel only slows a process down, so live data may push `limit` above it.
    */
@@ -28,6 +29,8 @@ void np_allowance_init(neap_heap *heap);
  * else in any case. */
 void np_allowance_review(neap_heap *heap);
 void np_allowance_read(neap_heap *heap);
+/* Changes heap-limit. */
+void np_allowance_fix(neap_heap *heap, uint64_t bytes);
 /* When collecting has not made room for `bytes`: raises the limit if it is a soft one. */
 bool np_allowance_stretch(neap_heap *heap, uint64_t bytes);
 

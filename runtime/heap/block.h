@@ -54,10 +54,10 @@ typedef struct {
   /* Written by the mutator that takes the block from the pool, with `directory` last, and constant
    * until the block is retired. Retirement clears `directory` a grace period before the rest. */
   _Alignas(NP_CACHE_LINE) _Atomic(np_directory *) directory;
-  uint64_t cell_size;  /* bytes */
-  uint64_t slot_mask;  /* for NP_SCAN_MASK */
-  uint32_t reciprocal; /* see np_reciprocal_of; 0 for a large object */
-  np_block_index head; /* the block itself, or the first of its span */
+  _Atomic uint64_t cell_size; /* bytes. A large object's can grow: see np_directory_extend */
+  uint64_t slot_mask;         /* for NP_SCAN_MASK */
+  uint32_t reciprocal;        /* see np_reciprocal_of; 0 for a large object */
+  np_block_index head;        /* the block itself, or the first of its span */
   uint16_t cell_count : 15;
   uint16_t padded : 1; /* a large object has one more block, which is never touched */
   uint8_t scan_method; /* NP_SCAN_NOTHING in a tail */
@@ -132,6 +132,11 @@ static inline size_t np_block_span(const np_block *head) {
   return np_divide_up(head->cell_count * head->cell_size, NP_BLOCK_SIZE) + head->padded;
 }
 
+/* How many it would stand for if its large object had that size. */
+static inline size_t np_large_span(const np_block *head, size_t cell_size) {
+  return np_divide_up(cell_size, NP_BLOCK_SIZE) + head->padded;
+}
+
 static inline size_t np_bitmap_words(const np_block *block) {
   return np_divide_up(block->cell_count, 64);
 }
@@ -143,7 +148,7 @@ static inline uint64_t np_cells_in_word(const np_block *block, size_t word) {
 
 typedef struct {
   np_block_index first, last;
-  size_t blocks; /* tails included */
+  size_t blocks; /* tails included. Not exact for young blocks, whose spans can grow */
 } np_block_list;
 
 void np_list_push(np_block *blocks, np_block_list *list, np_block_index index);

@@ -17,9 +17,9 @@ static np_size_class size_class_of(const neap_type *type, size_t slot) {
   if (slot == type->run_count)
     return (np_size_class){.cell_size = 0, .span_cells = 1};
   const neap_type_head *head = &type->head;
-  np_size_class sizes = type->heap->types.sizes.classes[head->run + slot - head->class_base];
+  np_size_class sizes = type->sizes->classes[head->run + slot - head->class_base];
   if (head->element_size == 0)
-    sizes.cell_size = (uint32_t)np_round_up(np_max(head->size, 1), NP_GRANULE);
+    sizes.cell_size = (uint32_t)np_round_up(np_max(head->size, 1), type->alignment);
   return sizes;
 }
 
@@ -188,12 +188,25 @@ static bool may_end_in_array(const neap_type *type, size_t cell_size) {
          (cell_size > LARGEST_NODE || !np_type_is_traced(type));
 }
 
+static void publish_blocks(const np_space *space, np_directory *directory, np_block_index head,
+                           np_block_index first, size_t count, bool kept_by_end) {
+  for (size_t i = first; i < first + count; i++) {
+    np_block *block = &space->blocks[i];
+    if (i != head) /* keeps cells that start there off the marker's fast path */
+      block->scan_method = NP_SCAN_NOTHING;
+    NP_SET(space->kept_by_end[i], kept_by_end);
+    block->head = head;
+    /* Pairs with the acquire in neap_inspect, which would otherwise read the last type's sizes. */
+    atomic_store_explicit(&block->directory, directory, memory_order_release);
+  }
+}
+
 void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index index,
                         size_t count, size_t cell_size) {
   np_block *block = &heap->space.blocks[index];
   NP_REQUIRE(block->state == NP_BLOCK_FREE, "a block left the pool before it was cleared");
   bool large = directory->cell_size == 0;
-  block->cell_size = cell_size;
+  NP_SET(block->cell_size, cell_size);
   block->cell_count = (large ? 1 : count * NP_BLOCK_SIZE / cell_size) & INT16_MAX;
   block->padded = large && count > np_divide_up(cell_size, NP_BLOCK_SIZE);
   block->reciprocal = large ? 0 : np_reciprocal_of(cell_size);
@@ -201,17 +214,26 @@ void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index
   block->slot_mask = np_layout_mask(&directory->type->strong, 0) & np_low_bits(cell_size / 8);
   block->scan_cost = (uint16_t)(UINT64_C(8) * (1 + np_count_bits(block->slot_mask)));
   hand_to_mutator(heap, index);
-  for (size_t i = 1; i < count; i++) /* keeps cells that start there off the marker's fast path */
-    block[i].scan_method = NP_SCAN_NOTHING;
   /* The rest of a large object's last block counts as part of it. */
   bool kept_by_end = may_end_in_array(directory->type, cell_size) &&
                      (!large || cell_size == count * NP_BLOCK_SIZE);
-  for (size_t i = 0; i < count; i++) {
-    NP_SET(heap->space.kept_by_end[index + i], kept_by_end);
-    block[i].head = index;
-    /* Pairs with the acquire in neap_inspect, which would otherwise read the last type's sizes. */
-    atomic_store_explicit(&block[i].directory, directory, memory_order_release);
-  }
+  publish_blocks(&heap->space, directory, index, index, count, kept_by_end);
+}
+
+void np_directory_extend(neap_heap *heap, np_block_index index, size_t cell_size) {
+  np_block *block = &heap->space.blocks[index];
+  np_directory *directory = NP_GET(block->directory);
+  size_t span = np_block_span(block);
+  publish_blocks(&heap->space, directory, index, (np_block_index)(index + span),
+                 np_large_span(block, cell_size) - span, false);
+  np_lock(&directory->lock);
+  uint64_t more = cell_size - block->cell_size;
+  NP_ADD(heap->counters.allocated_bytes, more);
+  if (block->live_cells > 0)
+    NP_ADD(heap->counters.live_bytes, more);
+  /* Whoever reads the new size also finds the zeros, and the new tails' descriptors. */
+  atomic_store(&block->cell_size, cell_size);
+  np_unlock(&directory->lock);
 }
 
 np_block_state np_settled_state(const np_block *block) {

@@ -71,6 +71,14 @@ np_block_index np_directory_take_any(neap_heap *heap, np_directory *directory,
 void np_directory_adopt(neap_heap *heap, np_directory *directory, np_block_index index,
                         size_t count, size_t cell_size);
 
+/* Makes a large object that the caller holds that long. The blocks that this needs have been taken
+ * from the pool, and the new bytes zeroed. A cycle may be at any stage, and may see either size:
+ *  - All that the object referred to at a snapshot lies in the part that it had then, and so do all
+ *    references to it. So it does not matter whether the new blocks are condemned or scanned.
+ *  - No cycle under way frees it. The sweep reads the size last, so it misses no flag.
+ *  - Condemning counts a young object's bytes under the directory's lock. Those added later are
+ *    counted here. */
+void np_directory_extend(neap_heap *heap, np_block_index index, size_t cell_size);
 /* Whether the block is on has_room or shared. */
 static inline bool np_block_offers_room(const np_block *block) {
   return block->state == NP_BLOCK_HAS_ROOM || block->state == NP_BLOCK_SHARED;

@@ -7,7 +7,7 @@
 typedef enum {
   NP_HANDLE_FREE,   /* zero, so that a handle in a released page is still seen to be free */
   NP_HANDLE_STRONG, /* a root */
-  NP_HANDLE_WATCHED /* a finalizer's registration, whose object has not been found dead */
+  NP_HANDLE_WATCHED /* no root: a finalizer's registration, or its entry in the index */
 } np_handle_kind;
 
 struct neap_handle {
@@ -22,6 +22,10 @@ typedef struct {
 
 static inline np_handle_kind np_handle_kind_of(const neap_handle *handle) {
   return (np_handle_kind)(NP_GET(handle->link) & 3);
+}
+
+static inline neap_handle *np_handle_next(const neap_handle *handle) {
+  return (neap_handle *)(NP_GET(handle->link) & ~(uintptr_t)3);
 }
 
 /* Moves all of `from` to the end of `to`, in constant time. */
@@ -47,7 +51,7 @@ static inline void np_handle_append(np_handle_list *list, neap_handle *handle,
 static inline neap_handle *np_handle_pop(np_handle_list *list) {
   neap_handle *handle = list->first;
   if (handle) {
-    list->first = (neap_handle *)(NP_GET(handle->link) & ~(uintptr_t)3);
+    list->first = np_handle_next(handle);
     if (--list->count == 0)
       list->last = NULL;
   }

@@ -10,8 +10,11 @@
 #include "runtime/heap/phase.h"
 #include "runtime/heap/processors.h"
 #include "runtime/heap/roots.h"
+#include "runtime/heap/warnings.h"
 #include "runtime/heap/world.h"
 #include "runtime/os/clock.h"
+
+#include <sys/queue.h>
 
 struct neap_heap {
   /* Constant. */
@@ -39,12 +42,13 @@ struct neap_heap {
   np_handles handles;
   np_roots roots;
   np_observers observers;
+  np_warnings warnings;
 
   /* The embedder's callback for the heap limit. Under the roots' lock. */
   void (*shed)(neap_mutator *mutator, size_t bytes, void *data);
   void *shed_data;
 
-  neap_heap *next; /* in the process. Under the registry's lock */
+  LIST_ENTRY(neap_heap) in_process; /* under the registry's lock */
 };
 
 static inline np_phase np_heap_phase(const neap_heap *heap, np_scope scope) {

@@ -13,7 +13,6 @@
 enum { CHECKS_TO_DEADLOCK = 4 };
 
 void np_holdouts_expect(np_world *world) {
-  world->complained = false;
   NP_SET(world->next_look_ns, world->posted_ns + BETWEEN_LOOKS);
 }
 
@@ -30,7 +29,7 @@ static bool is_awaited(const neap_mutator *mutator) {
 
 static bool has_overstayed(neap_mutator *mutator, uint64_t now_ns) {
   np_watch *watch = &mutator->watch;
-  uint64_t cpu_ns = np_thread_cpu_time(mutator->thread);
+  uint64_t cpu_ns = np_cpu_time(NP_GET(mutator->cpu_clock));
   if (watch->first_cpu_ns == 0)
     watch->first_cpu_ns = cpu_ns;
   bool asleep = !np_thread_is_runnable(mutator->thread_id);
@@ -78,7 +77,7 @@ static void check_for_second_fork(np_world *world) NP_HOLDS(np_world_lock) {
     return;
   world->deadlock_check_ns = np_now() + NP_SECOND / 4 * 3;
   NP_EACH_IN(&world->roster, NP_AWAKE, mutator) {
-    uint64_t cpu_ns = np_is_running(mutator) ? np_thread_cpu_time(mutator->thread) : 0;
+    uint64_t cpu_ns = np_is_running(mutator) ? np_cpu_time(NP_GET(mutator->cpu_clock)) : 0;
     bool motionless = cpu_ns != 0 && cpu_ns == mutator->watch.checked_cpu_ns;
     mutator->watch.motionless_checks = motionless ? mutator->watch.motionless_checks + 1 : 0;
     mutator->watch.checked_cpu_ns = cpu_ns;
@@ -90,14 +89,29 @@ static void check_for_second_fork(np_world *world) NP_HOLDS(np_world_lock) {
   }
 }
 
-static void name(const neap_mutator *mutator, uint64_t waited_ns) {
-  char thread_name[16];
-  np_thread_name(mutator->thread, thread_name);
-  np_log("thread %d (%s) has kept the world from stopping for %u s: %s", mutator->thread_id,
-         thread_name, (unsigned)(waited_ns / NP_SECOND),
-         NP_GET(mutator->restraint) == NP_DEFERRING
-             ? "it is inside a deferral (rule 4)"
-             : "it needs a safepoint, or neap_blocking (rule 3)");
+/* Lets go of the lock to speak. False once all that are at fault have been named. */
+static bool name_one(neap_heap *heap) NP_HOLDS(np_world_lock) {
+  np_world *world = &heap->world;
+  uint64_t waited_ns = np_now() - world->posted_ns;
+  if (!NP_GET(world->wanted) || waited_ns < COMPLAINT_AFTER)
+    return false;
+  NP_EACH_IN(&world->roster, NP_AWAKE, mutator) {
+    if (!mutator->watch.at_fault || mutator->watch.named)
+      continue;
+    mutator->watch.named = true;
+    char thread_name[16];
+    np_thread_name(NP_GET(mutator->thread), thread_name);
+    int32_t thread_id = NP_GET(mutator->thread_id);
+    bool defers = NP_GET(mutator->restraint) == NP_DEFERRING;
+    np_unlock_world(world);
+    np_warn(heap, "thread %d (%s) has kept the world from stopping for %u s: %s", thread_id,
+            thread_name, (unsigned)(waited_ns / NP_SECOND),
+            defers ? "it is inside a deferral (rule 4)"
+                   : "it needs a safepoint, or neap_blocking (rule 3)");
+    np_lock_world(world);
+    return true;
+  }
+  return false;
 }
 
 void np_holdouts_complain(neap_heap *heap) {
@@ -105,12 +119,7 @@ void np_holdouts_complain(neap_heap *heap) {
   np_lock_world(world);
   check_for_second_fork(world);
   look(world);
-  uint64_t waited_ns = np_now() - world->posted_ns;
-  if (NP_GET(world->wanted) && !world->complained && waited_ns >= COMPLAINT_AFTER)
-    NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
-      if (mutator->watch.at_fault) {
-        name(mutator, waited_ns);
-        world->complained = true;
-      }
+  while (name_one(heap))
+    continue;
   np_unlock_world(world);
 }

@@ -18,7 +18,7 @@ void np_holdouts_acquit(np_world *world, neap_mutator *mutator) NP_HOLDS(np_worl
 
 /* Whether a pause is waiting for a thread that is at fault. */
 bool np_holdouts_at_fault(neap_heap *heap);
-/* Names such threads on stderr, once, if the pause has waited for seconds. */
+/* Names each such thread in a warning, once, if the pause has waited for seconds. */
 void np_holdouts_complain(neap_heap *heap);
 
 #endif

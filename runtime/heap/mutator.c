@@ -13,7 +13,11 @@ void np_mutator_free(neap_mutator *mutator) {
 }
 
 void np_require_running(const neap_mutator *mutator, const char *function) {
-  NP_REQUIRE(pthread_equal(mutator->thread, pthread_self()),
+  if (np_is_callers(mutator) && np_is_running(mutator))
+    return;
+  NP_REQUIRE(!np_is_left(mutator), "%s was called after neap_leave: call neap_reenter first",
+             function);
+  NP_REQUIRE(np_is_callers(mutator),
              "%s was given another thread's mutator: each thread uses its own, from neap_attach",
              function);
   NP_REQUIRE(np_is_running(mutator),
@@ -75,4 +79,7 @@ void np_mutator_set_barrier(neap_mutator *mutator) {
     mutator->head.card_bound = NP_CARD_FRESH;
   else
     mutator->head.card_bound = heap->options.generational ? NP_CARD_DIRTY : NP_CARD_CLEAN;
+  /* The inline switch takes no stack's lock, so nobody else may be reading suspended stacks. */
+  bool stacks_are_read = mutator->logs || heap->verifier || heap->world.is_being_walked;
+  mutator->head.switch_bound = stacks_are_read ? UINT8_MAX : mutator->head.card_bound;
 }

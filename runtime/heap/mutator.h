@@ -11,7 +11,7 @@
 typedef enum {
   NP_RUNNING,
   NP_SUMMONED, /* running, and a pause is waiting for it */
-  NP_BLOCKED,  /* in neap_blocking or waiting inside the library, and nobody has noticed */
+  NP_BLOCKED,  /* left, in neap_blocking or waiting in the library, and nobody has noticed */
   NP_RESTING,  /* blocked, and out of the pauses' sight */
   NP_PARKED,   /* at a safepoint, for a pause */
   NP_DETACHED  /* only its runs are left */
@@ -55,11 +55,18 @@ typedef struct {
   uint64_t first_cpu_ns; /* its processor time at the first look */
   uint64_t asleep_at_ns; /* when the last look was, if that found it asleep */
   uint64_t slept_ns;     /* between looks that both did */
-  bool at_fault;
+  bool at_fault, named;
   /* While a fork waits: its time at the last check, and for how many that has stood still. */
   uint64_t checked_cpu_ns;
   unsigned motionless_checks;
 } np_watch;
+
+/* What the reducer saw at its last look that found a mutator running. */
+typedef struct {
+  uint64_t look;
+  clockid_t clock;
+  uint64_t time_ns;
+} np_cpu_reading;
 
 enum { NP_LOG_WORDS = 254 };
 
@@ -74,8 +81,11 @@ struct neap_mutator {
   uint32_t log_count;
 
   neap_heap *heap;
-  pthread_t thread;
-  int32_t thread_id;
+  /* Its thread's, and written by that while the mutator is blocked. The first is 0 once it is left,
+   * and the others are then stale. */
+  _Atomic pthread_t thread;
+  _Atomic int32_t thread_id;
+  _Atomic clockid_t cpu_clock;
 
   _Atomic np_mutator_state state;
 
@@ -83,7 +93,7 @@ struct neap_mutator {
   size_t run_count;
   bool holdout; /* a pause gave up on it, and it has not been to a safepoint since */
   np_watch watch;
-  uint64_t cpu_time_ns, cpu_look; /* at the reducer's last look that found it running, and which */
+  np_cpu_reading cpu_reading;
   np_enrolment enrolment;
 
   /* Only the thread itself writes these two. */
@@ -91,8 +101,7 @@ struct neap_mutator {
   _Atomic bool delayed_by_call; /* a long call has kept it from the pause that is wanted */
   size_t defer_depth, attach_depth;
   bool blocked_for_fork;
-  unsigned exit_rounds; /* of key destructors, that its thread has been through */
-  bool shedding;        /* inside the embedder's callback for the heap limit */
+  bool shedding; /* inside the embedder's callback for the heap limit */
   neap_mutator *next_in_thread;
 
   uint32_t open_runs;       /* the runs that hold a block, linked by next_open */
@@ -107,7 +116,6 @@ struct neap_mutator {
   np_native_stack stack;     /* the one that it runs on */
   np_native_stack own_stack; /* the thread's, while it runs on a coroutine */
   neap_coroutine *coroutine;
-  struct np_stack_object *value_stacks; /* those resumed */
   const np_held *held;
 
   uint64_t log[NP_LOG_WORDS]; /* words overwritten during marking */
@@ -120,6 +128,14 @@ static inline bool np_is_running(const neap_mutator *mutator) {
 static inline bool np_is_blocked(const neap_mutator *mutator) {
   np_mutator_state state = NP_GET(mutator->state);
   return state == NP_BLOCKED || state == NP_RESTING;
+}
+
+static inline bool np_is_left(const neap_mutator *mutator) {
+  return NP_GET(mutator->thread) == 0;
+}
+
+static inline bool np_is_callers(const neap_mutator *mutator) {
+  return pthread_equal(NP_GET(mutator->thread), pthread_self());
 }
 
 /* Does nothing with NULL. */

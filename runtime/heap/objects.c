@@ -16,7 +16,7 @@ void np_stack_unlock(np_stack_object *stack) {
 void np_stack_visit(const np_stack_object *stack, size_t first, size_t end, neap_visitor *visitor) {
   const neap_stack *values = &stack->values;
   if (values->base) {
-    NP_REQUIRE(values->top >= values->base && values->top <= values->end,
+    NP_REQUIRE(np_stack_top(values) >= values->base && np_stack_top(values) <= values->end,
                "the top of value stack %p is outside it", (const void *)stack);
     end = np_min(end, np_stack_words(stack));
     if (first < end)
@@ -35,6 +35,6 @@ size_t *np_stack_progress(np_stack_object *stack, np_scope scope, uint64_t epoch
 }
 
 size_t np_stack_words(const np_stack_object *stack) {
-  return stack->values.base ? (size_t)(stack->values.top - stack->values.base)
+  return stack->values.base ? (size_t)(np_stack_top(&stack->values) - stack->values.base)
                             : np_native_stack_words(&stack->native);
 }

@@ -36,11 +36,13 @@ static const option known[] = {
     {"memory-saver", SWITCH, AT(memory_saver), ON_OR_OFF},
     {"rcu-fork-hooks", SWITCH, AT(rcu_fork_hooks), ON_OR_OFF},
     {"shared-stacks", SWITCH, AT(shared_stacks), ON_OR_OFF},
+    {"lazy-threads", SWITCH, AT(lazy_threads), ON_OR_OFF},
     {"collect-every", COUNT, AT(collect_every), 0, UINT32_MAX, "a whole number below 2^32"},
     {"retain-blocks", COUNT, AT(retain_blocks), 0, 4096, "a whole number from 0 to 4096"},
     {"markers", COUNT, AT(markers), 1, NP_MAX_MARKERS, "a whole number from 1 to 64"},
     {"heap-growth", PERCENT, AT(heap_growth), 5, 1000, "a percentage from 5 to 1000"},
-    {"heap-limit", SIZE, AT(heap_limit), NP_MIB, 16384 * NP_GIB, "a size from 1M to 16T"},
+    {"heap-limit", SIZE, AT(heap_limit), NP_MIB, 16384 * NP_GIB, "auto or a size from 1M to 16T"},
+    {"min-heap", SIZE, AT(min_heap), 0, 16384 * NP_GIB, "a size from 0 to 16T"},
     {"mark-stack-limit", SIZE, AT(mark_stack_limit), 1, 64 * NP_GIB, "a size from 1 to 64G"},
     {"log", TOPICS, AT(log), 0, 0, "off, or any of gc, pacer and reducer joined by +"},
     {"trace", PATH, AT(trace), 0, 0, "a path of under 1024 bytes"},
@@ -165,6 +167,10 @@ static bool parse_value(const option *wanted, span text, void *field) {
   case PATH:
     return parse_path(text, field);
   default:
+    if (wanted->offset == AT(heap_limit) && is(text, "auto")) {
+      *(uint64_t *)field = 0;
+      return true;
+    }
     return parse_number(text, wanted, field);
   }
 }
@@ -174,8 +180,13 @@ static int quoted(span text) {
   return text.length < 60 ? (int)text.length : 60;
 }
 
-bool np_options_parse(np_options *options, const char *text, const char *source,
-                      neap_error *error) {
+static bool can_change(const option *wanted) {
+  return wanted->offset == AT(heap_limit) || wanted->offset == AT(heap_growth) ||
+         wanted->offset == AT(min_heap);
+}
+
+static bool parse(np_options *options, const char *text, const char *source, bool running,
+                  neap_error *error) {
   if (text && strncmp(text, "\xef\xbb\xbf", 3) == 0) /* a byte order mark, from a saved file */
     text += 3;
   for (span rest = {text, text ? strlen(text) : 0}; rest.length > 0;) {
@@ -191,9 +202,24 @@ bool np_options_parse(np_options *options, const char *text, const char *source,
     if (!wanted)
       return np_fail(error, EINVAL, "unknown option \"%.*s\" in %s", quoted(name), name.start,
                      source);
+    if (running && !can_change(wanted))
+      return np_fail(error, EINVAL,
+                     "option %s is fixed once the heap is made: %s takes heap-limit, heap-growth "
+                     "and min-heap",
+                     wanted->name, source);
     if (!parse_value(wanted, value, (char *)options + wanted->offset))
       return np_fail(error, EINVAL, "option %s in %s takes %s, not \"%.*s\"", wanted->name, source,
                      wanted->expected, quoted(value), value.start);
   }
   return true;
+}
+
+bool np_options_parse(np_options *options, const char *text, const char *source,
+                      neap_error *error) {
+  return parse(options, text, source, false, error);
+}
+
+bool np_options_parse_changes(np_options *changes, const char *text, neap_error *error) {
+  changes->heap_limit = changes->heap_growth = changes->min_heap = NP_UNCHANGED;
+  return parse(changes, text, "neap_configure", true, error);
 }

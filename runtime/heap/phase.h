@@ -1,7 +1,8 @@
 /* Where a cycle has got to. This is the only state of its kind: the barrier, weak reads and markers
  * all ask it. An eden can run inside a full collection's NP_PHASE_MARK, so each scope has its own.
  *
- *   IDLE -> START => CONDEMN -> SEED -> MARK => CLEAR_WEAK -> REVIVE -> SWEEP -> UNLINK -> RETIRE
+ *   IDLE -> START => CONDEMN -> SEED -> MARK => CLEAR_WEAK -> REVIVE -> CLEAR_LATE
+ *        -> SWEEP -> UNLINK -> RETIRE
  *
  * A double arrow is taken with the world stopped. So between two of its safepoints, a mutator can
  * rely on the barrier's staying on or off. A cycle with no scope goes from IDLE to UNLINK. */
@@ -20,9 +21,10 @@ typedef enum {
   NP_PHASE_MARK,       /* marking, until a pause finds no work left */
   NP_PHASE_CLEAR_WEAK, /* zeroing the weak slots whose targets are white */
   NP_PHASE_REVIVE, /* marking from dead objects that have finalizers, then clearing ephemerons */
-  NP_PHASE_SWEEP,  /* freeing what is still white */
-  NP_PHASE_UNLINK, /* taking empty blocks from their directories, in one pause or more */
-  NP_PHASE_RETIRE  /* handing those blocks on, and reporting the cycle */
+  NP_PHASE_CLEAR_LATE, /* zeroing the late weak slots whose targets are still white */
+  NP_PHASE_SWEEP,      /* freeing what is still white */
+  NP_PHASE_UNLINK,     /* taking empty blocks from their directories, in one pause or more */
+  NP_PHASE_RETIRE      /* handing those blocks on, and reporting the cycle */
 } np_phase;
 
 /* One for each scope, and one for NP_NO_SCOPE. Only whoever runs that cycle writes it. */
@@ -48,9 +50,14 @@ static inline bool np_phase_shares_marking(np_phase phase) {
   return phase == NP_PHASE_SEED || phase == NP_PHASE_MARK;
 }
 
-/* An ephemeron whose key is white may yet be cleared, or saved. */
-static inline bool np_phase_resolves_ephemerons(np_phase phase) {
+/* A white cell may yet be revived. */
+static inline bool np_phase_awaits_revival(np_phase phase) {
   return phase == NP_PHASE_CLEAR_WEAK || phase == NP_PHASE_REVIVE;
+}
+
+/* The barrier is off, and some weak slots may still hold words that are dead. */
+static inline bool np_phase_clears(np_phase phase) {
+  return phase >= NP_PHASE_CLEAR_WEAK && phase <= NP_PHASE_CLEAR_LATE;
 }
 
 #endif

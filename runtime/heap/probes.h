@@ -17,7 +17,10 @@ typedef enum {
   NP_FAULT_UNLOGGED_LONG_COPY,
   NP_FAULT_RELEASE_WITH_DESTRUCTORS,
   NP_FAULT_UNSETTLED_WEAK_SLOT,
-  NP_FAULT_RUN_BEFORE_ROOTS
+  NP_FAULT_RUN_BEFORE_ROOTS,
+  NP_FAULT_HASTY_LATE_READ,
+  NP_FAULT_UNNOTED_WEAK_MOVE,
+  NP_FAULT_UNLOGGED_RESIZE
 } np_planted_fault;
 
 /* Points in the protocols at which another thread's progress matters. */
@@ -45,7 +48,9 @@ typedef enum {
   NP_STEP_POOL,
   NP_STEP_RELEASE,
   NP_STEP_INSPECT,
-  NP_STEP_SWITCH_STACK
+  NP_STEP_SWITCH_STACK,
+  NP_STEP_EXTEND,
+  NP_STEP_JOB
 } np_protocol_step;
 
 #ifdef NEAP_PROBES

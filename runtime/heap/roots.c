@@ -67,7 +67,7 @@ void np_roots_visit_other(const neap_mutator *mutator, neap_visitor *visitor) {
   visitor->root_kind = NP_ROOT_VALUE_STACK;
   for (const np_held *held = mutator->held; held; held = held->outer)
     neap_visit(visitor, held->words, sizeof held->words / sizeof *held->words);
-  for (const np_stack_object *stack = mutator->value_stacks; stack; stack = stack->next_resumed) {
+  NP_EACH_RESUMED(mutator, stack) {
     np_visit_word(visitor, (uintptr_t)stack);
     np_stack_visit(stack, 0, SIZE_MAX, visitor);
   }
@@ -106,8 +106,11 @@ size_t np_roots_weigh_c_stacks(const neap_mutator *mutator) {
 
 size_t np_roots_weigh_other(const neap_mutator *mutator) {
   size_t bytes = 0;
-  const np_stack_object *stack = mutator->value_stacks;
-  for (size_t i = 0; stack && i < MOST_WEIGHED_STACKS; i++, stack = stack->next_resumed)
+  size_t count = 0;
+  NP_EACH_RESUMED(mutator, stack) {
+    if (++count > MOST_WEIGHED_STACKS)
+      return weigh_words(SIZE_MAX);
     bytes += weigh_words(np_stack_words(stack));
-  return stack ? weigh_words(SIZE_MAX) : bytes;
+  }
+  return bytes;
 }

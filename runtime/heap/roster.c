@@ -310,14 +310,10 @@ void np_roster_drop_others(neap_heap *heap, void (*give_up_work)(neap_mutator *)
   for (np_roster_list list = 0; list < NP_ROSTER_LISTS; list++)
     for (neap_mutator *next = np_roster_next(roster, list, NULL), *mutator; (mutator = next);) {
       next = np_roster_next(roster, list, mutator);
-      if (np_is_detached(mutator))
+      if (np_is_detached(mutator) || np_is_left(mutator) || np_is_callers(mutator))
         continue;
-      if (pthread_equal(mutator->thread, pthread_self())) {
-        mutator->thread_id = np_thread_id();
-      } else {
-        np_mutator_set_barrier(mutator);
-        drop(mutator, give_up_work);
-      }
+      np_mutator_set_barrier(mutator);
+      drop(mutator, give_up_work);
     }
   world->parked = 0;
   np_condition_init(&world->resumed);

@@ -100,7 +100,7 @@ void np_roster_serve_all(const np_stopped_world *stopped, bool has_snapshot);
  * those that serve themselves and returns false. */
 bool np_roster_serve_next(neap_heap *heap, np_roster_list owing);
 
-/* In a forked child, before the thaw. Detaches every mutator but those of the calling thread,
+/* In a forked child, before the thaw. Detaches the mutators of all other threads,
  * having passed each to `give_up_work`. */
 void np_roster_drop_others(neap_heap *heap, void (*give_up_work)(neap_mutator *))
     NP_HOLDS(np_world_lock);

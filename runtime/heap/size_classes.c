@@ -15,9 +15,9 @@ static const struct {
     {9, 2},  {5, 1},  {11, 2}, {6, 1}, {13, 2}, {7, 1},  {15, 2}, /* 240 KiB */
 };
 
-static void add_class(np_size_classes *sizes, size_t widest, size_t span_cells) {
-  uint32_t cell_size = (uint32_t)np_granule_start(widest);
-  if (sizes->count == 0 || cell_size > sizes->classes[sizes->count - 1].cell_size)
+static void add_class(np_size_classes *sizes, size_t alignment, size_t widest, size_t span_cells) {
+  uint32_t cell_size = (uint32_t)(widest - widest % alignment);
+  if (cell_size > (sizes->count ? sizes->classes[sizes->count - 1].cell_size : 0))
     sizes->classes[sizes->count++] = (np_size_class){cell_size, (uint32_t)span_cells};
 }
 
@@ -27,15 +27,16 @@ static size_t first_to_fit(const np_size_classes *sizes, size_t from, size_t byt
   return from;
 }
 
-void np_size_classes_init(np_size_classes *sizes) {
+void np_size_classes_init(np_size_classes *sizes, size_t alignment) {
   /* Eight classes to each doubling, each widened as far as it can go without losing a cell. */
   for (size_t size = NP_GRANULE; size <= LARGEST_IN_ONE_BLOCK;
        size += np_max(NP_GRANULE, np_bit(np_highest_bit(size)) / 8)) {
     size_t cells = NP_BLOCK_SIZE / size;
-    add_class(sizes, size <= LARGEST_EXACT ? size : NP_BLOCK_SIZE / cells, cells);
+    add_class(sizes, alignment, size <= LARGEST_EXACT ? size : NP_BLOCK_SIZE / cells, cells);
   }
   for (size_t i = 0; i < sizeof spans / sizeof *spans; i++)
-    add_class(sizes, (size_t)spans[i].blocks * NP_BLOCK_SIZE / spans[i].cells, spans[i].cells);
+    add_class(sizes, alignment, (size_t)spans[i].blocks * NP_BLOCK_SIZE / spans[i].cells,
+              spans[i].cells);
   for (size_t granules = 1; granules < sizeof sizes->by_granules; granules++)
     sizes->by_granules[granules] =
         (uint8_t)first_to_fit(sizes, sizes->by_granules[granules - 1], granules * NP_GRANULE);

@@ -10,11 +10,18 @@
 #define SMALLEST_SPACE (4 * NP_MIB)
 #define BITMAP_BYTES (NP_BITMAP_WORDS * sizeof(uint64_t))
 
+#define BUCKET_BYTES (NP_BLOCK_SIZE / NP_FINALIZER_BUCKET * sizeof(neap_handle *))
 /* Tables start on a page, whatever its size. */
 #define TABLE_ALIGNMENT (64 * NP_KIB)
 
 /* Tables are opened for this many blocks more at a time, or for a quarter more. */
 enum { LEAST_EXTENSION = 512 };
+
+static _Atomic uint64_t reserved_bytes; /* by all of the process's heaps */
+
+uint64_t np_space_total(void) {
+  return NP_GET(reserved_bytes);
+}
 
 static void *carve(np_space *space, size_t bytes) {
   uintptr_t start = space->spare;
@@ -48,6 +55,7 @@ static void lay_out(np_space *space, uintptr_t start) {
     space->has_dirty_cards[i] = np_space_add_table(space, 8);
   }
   space->overflowed = np_space_add_table(space, 8);
+  space->has_moves = np_space_add_table(space, 8);
   space->kept_by_end = np_space_add_table(space, 8);
   space->pins = np_space_add_table(space, 8 * sizeof *space->pins);
   space->blocks = np_space_add_table(space, 8 * sizeof(np_block));
@@ -60,6 +68,8 @@ static void lay_out(np_space *space, uintptr_t start) {
     space->cards[i] = np_space_add_table(space, 8 * NP_CARDS_PER_BLOCK);
   }
   space->overflow_notes = np_space_add_table(space, 8 * BITMAP_BYTES * NP_SCOPES);
+  space->moved_into = np_space_add_table(space, 8 * BITMAP_BYTES * NP_SCOPES);
+  space->finalizer_buckets = np_space_add_table(space, 8 * BUCKET_BYTES);
   space->work_arena_size = space->size / 16;
   space->work_arena = carve(space, space->work_arena_size);
 }
@@ -96,7 +106,26 @@ bool np_space_reserve(np_space *space, size_t bytes, size_t extra_bits, const ne
                                 0,
                                 space->kept_by_end};
   np_lsan_add_root(space->base, space->size);
+  NP_ADD(reserved_bytes, space->mapping_size);
   return true;
+}
+
+void np_space_open_tables(np_space *space) {
+  char *start = space->base + space->size;
+  char *end = (char *)space->mapping + space->mapping_size;
+  space->tables_are_open = np_open_undumped_pages(start, (size_t)(end - start));
+  /* What alignment left before the blocks would be a mapping of its own. */
+  size_t lead = (size_t)(space->base - (char *)space->mapping);
+  if (!space->tables_are_open || lead == 0)
+    return;
+  np_unmap(space->mapping, lead);
+  space->mapping = space->base;
+  space->mapping_size -= lead;
+  NP_SUB(reserved_bytes, lead);
+}
+
+bool np_space_open(const np_space *space, void *start, size_t bytes) {
+  return space->tables_are_open || np_open_pages(start, bytes);
 }
 
 bool np_space_extend(np_space *space, size_t end) {
@@ -107,7 +136,7 @@ bool np_space_extend(np_space *space, size_t end) {
   for (const np_table *table = space->tables; table < space->tables + space->table_count; table++) {
     size_t open = table_bytes(table, blocks);
     size_t more = table_bytes(table, end) - open;
-    if (more > 0 && !np_open_pages(table->start + open, more))
+    if (more > 0 && !np_space_open(space, table->start + open, more))
       return false;
   }
   __atomic_store_n(&space->decoder.extent, end * NP_BLOCK_SIZE, __ATOMIC_RELAXED);
@@ -115,8 +144,10 @@ bool np_space_extend(np_space *space, size_t end) {
 }
 
 void np_space_unmap(np_space *space) {
-  if (space->mapping)
-    np_lsan_remove_root(space->base, space->size);
+  if (!space->mapping)
+    return;
+  np_lsan_remove_root(space->base, space->size);
+  NP_SUB(reserved_bytes, space->mapping_size);
   np_unmap(space->mapping, space->mapping_size);
 }
 
@@ -127,6 +158,9 @@ void np_space_release_tables(const np_space *space, np_block_index first, size_t
   (void)np_release_pages(space->doomed + np_bitmap_of(first), count * BITMAP_BYTES);
   (void)np_release_pages(space->free_cells + np_bitmap_of(first), count * BITMAP_BYTES);
   (void)np_release_pages((void *)(space->revivable + np_bitmap_of(first)), count * BITMAP_BYTES);
+  (void)np_release_pages((void *)np_moved_into(space, 0, first), count * BITMAP_BYTES * NP_SCOPES);
+  (void)np_release_pages((char *)space->finalizer_buckets + first * BUCKET_BYTES,
+                         count * BUCKET_BYTES);
   for (size_t i = 0; i < 2; i++) {
     (void)np_release_pages((void *)(space->white[i] + np_bitmap_of(first)), count * BITMAP_BYTES);
     (void)np_release_pages(space->cards[i] + (size_t)first * NP_CARDS_PER_BLOCK,

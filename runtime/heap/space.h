@@ -48,7 +48,7 @@ typedef struct {
   size_t bits_per_block;
 } np_table;
 
-enum { NP_MOST_TABLES = 30 };
+enum { NP_MOST_TABLES = 32, NP_FINALIZER_BUCKET = 1024 };
 
 typedef struct {
   char *base;
@@ -71,10 +71,15 @@ typedef struct {
   /* For each block, a bitmap for each scope with a bit for each granule: marking work at that
    * address found no room. See collector/rescan.h. */
   _Atomic uint64_t *overflow_notes;
+  /* Likewise, with a bit for each cell: neap_weak_move wrote there. See collector/weak.h. */
+  _Atomic uint64_t *moved_into;
+  /* For each NP_FINALIZER_BUCKET bytes: see collector/finalizer_index.h. */
+  neap_handle **finalizer_buckets;
 
   /* A byte for each block. */
   uint8_t *condemned[NP_SCOPES]; /* the collector's; constant while markers run */
   _Atomic uint8_t *overflowed;   /* a bit for each scope: the block has some in `overflow_notes` */
+  _Atomic uint8_t *has_moves;    /* the same for `moved_into` */
   /* A word of a native stack keeps a cell here by pointing at its end. Written at adoption, and
    * read at any time, when the descriptor may be changing. Stale in a free block. */
   _Atomic bool *kept_by_end;
@@ -94,12 +99,21 @@ typedef struct {
   uintptr_t spare; /* where the next table goes */
   void *mapping;
   size_t mapping_size;
+  bool tables_are_open; /* in full, and the work arena too */
 } np_space;
 
 /* Reserves room for about `bytes` of blocks, or for half as much as the system allows. With
  * `extra_bits` for each block there is also room for np_space_add_table. */
 bool np_space_reserve(np_space *space, size_t bytes, size_t extra_bits, const neap_config *config,
                       neap_error *error);
+/* How much address space all of the process's heaps have, in bytes. */
+uint64_t np_space_total(void);
+/* Just after reserving. A table that is partly open takes two mappings, and this makes one of them
+ * all, if the kernel agrees. The price is that mlockall would fault them in, and no core has them.
+ */
+void np_space_open_tables(np_space *space);
+/* np_open_pages, for part of a table or of the work arena. */
+bool np_space_open(const np_space *space, void *start, size_t bytes);
 /* Before the first np_space_extend: carves a table out of the extra room. */
 void *np_space_add_table(np_space *space, size_t bits_per_block);
 /* With the pool's lock held: moves the extent to at least that block. False if the kernel refuses.
@@ -133,6 +147,11 @@ static inline size_t np_bitmap_of(np_block_index index) {
 static inline _Atomic uint64_t *np_overflow_notes(const np_space *space, np_scope scope,
                                                   np_block_index index) {
   return space->overflow_notes + ((size_t)index * NP_SCOPES + scope) * NP_BITMAP_WORDS;
+}
+
+static inline _Atomic uint64_t *np_moved_into(const np_space *space, np_scope scope,
+                                              np_block_index index) {
+  return space->moved_into + ((size_t)index * NP_SCOPES + scope) * NP_BITMAP_WORDS;
 }
 
 typedef struct {

@@ -10,6 +10,9 @@
 
 typedef enum { NP_ORDINARY, NP_EPHEMERON, NP_STACK } np_type_kind;
 
+/* When a weak slot is cleared: before finalizers revive objects, or after. */
+typedef enum { NP_EARLY_WEAK, NP_LATE_WEAK, NP_WEAKNESSES } np_weakness;
+
 /* The library's own types, registered on first use. */
 typedef enum {
   NP_WEAK_TYPE,
@@ -27,6 +30,9 @@ struct neap_type {
   char *name;
   np_type_kind kind;
   np_layout strong, weak;
+  np_layout cleared[NP_WEAKNESSES]; /* the two parts of `weak` */
+  size_t alignment;                 /* bytes */
+  np_size_classes *sizes;           /* the heap's, unless that is more than a granule */
   void (*destroy)(void *object, void *data);
   void (*trace)(void *object, neap_visitor *visitor, void *data);
   void *data;
@@ -45,7 +51,7 @@ typedef struct {
   np_mutex lock; /* for writing the rest, which is read without it by acquire loads */
   _Atomic(neap_type *) newest;
   _Atomic(const neap_type *) builtin[NP_BUILTIN_TYPES];
-  _Atomic bool any_weak, any_destructors;
+  _Atomic bool any_weak, any_late_weak, any_destructors;
   size_t run_count;
 } np_types;
 
@@ -61,6 +67,11 @@ const neap_type *np_type_add(neap_heap *heap, const neap_type_info *info, np_typ
 /* Whether the marker has anything to do in the type's objects. */
 static inline bool np_type_is_traced(const neap_type *type) {
   return np_layout_has_slots(&type->strong) || type->kind != NP_ORDINARY || type->trace;
+}
+
+/* Whether a program can tell, from the type's objects, that something has died. */
+static inline bool np_type_shows_deaths(const neap_type *type) {
+  return type->destroy || type->kind == NP_EPHEMERON || np_layout_has_slots(&type->weak);
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/heap/visitor.h"
 
+#include "runtime/heap/layout.h"
 #include "runtime/os/report.h"
 
 #include <string.h>
@@ -36,9 +37,7 @@ static inline size_t sift_slots(np_decoder decoder, const void *slots, size_t co
   size_t found = 0;
 #pragma GCC unroll 4
   for (size_t i = 0; i < count; i++) {
-    uint64_t word;
-    memcpy(&word, (const char *)slots + i * sizeof word, sizeof word);
-    offsets[found] = np_word_offset(&decoder, word);
+    offsets[found] = np_word_offset(&decoder, np_slot_read((const uint64_t *)slots + i));
     found += offsets[found] < decoder.extent ? 1 : 0;
   }
   return found;
@@ -80,9 +79,12 @@ visit_batch(neap_visitor *visitor, const void *words, size_t count, sieve *sift)
 void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
   for (size_t i = 0; i < count; i += NP_STACK_BATCH) {
     const char *batch = (const char *)slots + 8 * i;
+    size_t in_batch = np_min(NP_STACK_BATCH, count - i);
     if (count - i > NP_STACK_BATCH)
       np_prefetch_later_batch(batch);
-    visit_batch(visitor, batch, np_min(NP_STACK_BATCH, count - i), sift_slots);
+    uint64_t aligned[NP_STACK_BATCH]; /* for the fields of a packed struct */
+    visit_batch(visitor, (uintptr_t)batch % 8 ? memcpy(aligned, batch, 8 * in_batch) : batch,
+                in_batch, sift_slots);
   }
 }
 

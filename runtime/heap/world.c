@@ -320,7 +320,7 @@ void np_world_join(neap_mutator *mutator) {
   np_world_unblock(mutator);
 }
 
-void np_world_leave(neap_mutator *mutator) {
+void np_world_detach(neap_mutator *mutator) {
   stop_running(mutator, NP_DETACHED);
 }
 

@@ -58,7 +58,6 @@ typedef struct {
   /* For holdouts.h. */
   _Atomic size_t at_fault;       /* mutators whose watch says so */
   _Atomic uint64_t next_look_ns; /* at the threads that the pause is waiting for */
-  bool complained;
   /* A fork is waiting for this heap, and glibc makes any other fork wait for that one. */
   _Atomic bool forks_are_locked_out;
   uint64_t deadlock_check_ns;
@@ -68,6 +67,8 @@ typedef struct {
   _Atomic uint64_t most_pause_work; /* of any one pause */
   _Atomic uint64_t attempts_ended, pauses_ended;
   _Atomic pthread_t conductor; /* 0 outside a pause */
+
+  bool is_being_walked; /* for a heap snapshot. Set in a pause */
 
   /* For the reducer. `on_stir`, if set, is called once when a mutator next leaves blocking. */
   bool stirred; /* a mutator has run since the heap was last known to hold no garbage */
@@ -109,7 +110,7 @@ void np_world_count_blocked(neap_heap *heap);
 void np_world_join(neap_mutator *mutator);
 /* For a running mutator whose runs are counted and whose log is flushed. It may be freed at once.
  */
-void np_world_leave(neap_mutator *mutator);
+void np_world_detach(neap_mutator *mutator);
 
 /* The safepoint itself, for a running mutator. Like each call below that can stop the thread, it
  * must come inside a public function that has called np_begin_call. */

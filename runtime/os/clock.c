@@ -1,7 +1,5 @@
 #include "runtime/os/clock.h"
 
-#include <time.h>
-
 static uint64_t read_clock(clockid_t clock) {
   struct timespec time = {0};
   clock_gettime(clock, &time);
@@ -12,7 +10,12 @@ uint64_t np_now(void) {
   return read_clock(CLOCK_MONOTONIC);
 }
 
-uint64_t np_thread_cpu_time(pthread_t thread) {
+clockid_t np_thread_clock(void) {
   clockid_t clock;
-  return pthread_getcpuclockid(thread, &clock) == 0 ? read_clock(clock) : 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  return clock;
+}
+
+uint64_t np_cpu_time(clockid_t clock) {
+  return read_clock(clock);
 }

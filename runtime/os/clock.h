@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdint.h>
+#include <time.h>
 
 #define NP_MICROSECOND UINT64_C(1000)
 #define NP_MILLISECOND UINT64_C(1000000)
@@ -11,7 +12,9 @@
 
 /* CLOCK_MONOTONIC, in ns. */
 uint64_t np_now(void);
-/* Processor time used by a thread that has not exited, in ns. */
-uint64_t np_thread_cpu_time(pthread_t thread);
+/* The clock of the calling thread's processor time. */
+clockid_t np_thread_clock(void);
+/* Reads such a clock, in ns. 0 if its thread has exited. */
+uint64_t np_cpu_time(clockid_t clock);
 
 #endif

@@ -25,8 +25,12 @@ void *np_reserve(size_t bytes) {
   return start;
 }
 
+bool np_open_undumped_pages(void *start, size_t bytes) {
+  return mprotect(start, bytes, PROT_READ | PROT_WRITE) == 0;
+}
+
 bool np_open_pages(void *start, size_t bytes) {
-  if (mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0)
+  if (!np_open_undumped_pages(start, bytes))
     return false;
   (void)madvise(start, bytes, MADV_DODUMP);
   return true;

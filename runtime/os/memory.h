@@ -18,7 +18,9 @@ void *np_reserve(size_t bytes);
 /* Makes whole pages of a reservation usable. They read as zeros and cost nothing until they are
  * touched, and then a small page at a time. False, with errno set, if the kernel refuses. */
 bool np_open_pages(void *start, size_t bytes);
-/* Undoes that, for pages that have been released. They may stay open if the kernel refuses. */
+/* The same, but they stay out of core dumps. */
+bool np_open_undumped_pages(void *start, size_t bytes);
+/* Undoes either, for pages that have been released. They may stay open if the kernel refuses. */
 void np_close_pages(void *start, size_t bytes);
 /* Reserves and opens. */
 void *np_map(size_t bytes);

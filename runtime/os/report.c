@@ -26,12 +26,9 @@ bool np_fail_system(neap_error *error, int code, const char *what) {
 }
 
 /* Bypasses stdio, whose lock a stopped thread may hold. */
-__attribute__((format(printf, 1, 0))) static void write_line(const char *format,
-                                                             va_list arguments) {
+void np_write_line(char *text) {
   char prefix[] = "neap: ";
-  char text[600];
   char newline[] = "\n";
-  (void)vsnprintf(text, sizeof text, format, arguments);
   struct iovec parts[] = {{prefix, strlen(prefix)}, {text, strlen(text)}, {newline, 1}};
   int cancellation = np_cancellation_off();
   ssize_t written = writev(STDERR_FILENO, parts, 3);
@@ -39,17 +36,12 @@ __attribute__((format(printf, 1, 0))) static void write_line(const char *format,
   (void)written; /* there is nowhere left to report a failure */
 }
 
-void np_log(const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  write_line(format, arguments);
-  va_end(arguments);
-}
-
 void np_fatal(const char *format, ...) {
+  char text[NP_LONGEST_LINE];
   va_list arguments;
   va_start(arguments, format);
-  write_line(format, arguments);
+  (void)vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
+  np_write_line(text);
   abort();
 }

@@ -10,8 +10,10 @@ bool np_fail(neap_error *error, int code, const char *format, ...)
 /* The same, with the system's description of `code` appended. */
 bool np_fail_system(neap_error *error, int code, const char *what);
 
+enum { NP_LONGEST_LINE = 600 };
+
 /* Writes "neap: " and one line to stderr in a single call, so that threads do not interleave. */
-void np_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void np_write_line(char *text);
 _Noreturn void np_fatal(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 
 /* Stays on in release builds. */

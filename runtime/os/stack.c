@@ -7,22 +7,17 @@
 #include <unistd.h>
 
 int np_native_stack_find(np_native_stack *stack) {
-  /* For the main thread glibc parses /proc/self/maps, which is too slow for every attach. */
-  static _Thread_local np_native_stack found;
-  if (!found.high) {
-    pthread_attr_t attributes;
-    int result = pthread_getattr_np(pthread_self(), &attributes);
-    if (result != 0)
-      return result;
-    void *low = NULL;
-    size_t size = 0;
-    pthread_attr_getstack(&attributes, &low, &size);
-    pthread_attr_destroy(&attributes);
-    found.low = low;
-    found.high = found.pointer = found.low + size;
-    found.grows = gettid() == getpid();
-  }
-  *stack = found;
+  pthread_attr_t attributes;
+  int result = pthread_getattr_np(pthread_self(), &attributes);
+  if (result != 0)
+    return result;
+  void *low = NULL;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &low, &size);
+  pthread_attr_destroy(&attributes);
+  const char *high = (const char *)low + size;
+  *stack =
+      (np_native_stack){.low = low, .high = high, .pointer = high, .grows = gettid() == getpid()};
   return 0;
 }
 

@@ -49,6 +49,10 @@ static inline void np_wake_all(np_condition *condition) {
   pthread_cond_broadcast(condition);
 }
 
+static inline void np_wake_one(np_condition *condition) {
+  pthread_cond_signal(condition);
+}
+
 /* Spins for at most `ns` while the value stays `seen`. Gives no ordering: take a lock afterwards.
  */
 void np_spin_while(const _Atomic uint64_t *value, uint64_t seen, uint64_t ns);

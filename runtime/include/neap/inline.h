@@ -23,7 +23,8 @@ typedef struct {
   uint32_t block, next_open; /* the library's own */
 } neap_run;
 
-/* The start of every neap_mutator. Apart from run_bound it changes only at a safepoint. */
+/* The start of every neap_mutator. Apart from run_bound and `resumed` it changes only at a
+ * safepoint. */
 typedef struct {
   /* How many runs there are, or 0 when the thread is wanted at a safepoint: one load is both the
    * bounds check and the poll. Other threads write it. */
@@ -33,6 +34,9 @@ typedef struct {
   size_t heap_size;
   const uint8_t *cards; /* a byte for each 128 of the heap */
   uint8_t card_bound;   /* a store whose card is below this needs neap_store_slow */
+  uint8_t switch_bound; /* suspending a stack whose card is below this needs the slow path */
+  neap_stack *resumed;  /* the latest of its value stacks to be resumed */
+  const size_t *finalizers_queued; /* other threads write the count */
 } neap_mutator_head;
 
 /* The start of every neap_type. It never changes. */
@@ -48,6 +52,7 @@ NEAP_API void *neap_alloc_slow(neap_mutator *mutator, const neap_type *type, siz
 NEAP_API void neap_store_slow(neap_mutator *mutator, void *slot, uint64_t word);
 NEAP_API void neap_safepoint_slow(neap_mutator *mutator);
 NEAP_API void *neap_enter_slow(neap_mutator *mutator, void *(*call)(void *), void *arg);
+NEAP_API void neap_stack_switch_slow(neap_mutator *mutator, neap_stack *from, neap_stack *to);
 
 /* These take the size of the caller's struct, so that the struct can grow. */
 NEAP_API neap_heap *neap_heap_create_sized(const neap_config *config, size_t size,
@@ -59,7 +64,7 @@ NEAP_API void neap_stats_read_sized(neap_heap *heap, neap_stats *stats, size_t s
 /* A program that is built with this header gets these options, unless it sets them. One that was
  * built with an earlier header keeps the behaviour that it had. */
 #ifndef NEAP_DEFAULT_OPTIONS
-#define NEAP_DEFAULT_OPTIONS "shared-stacks=off"
+#define NEAP_DEFAULT_OPTIONS "shared-stacks=off,lazy-threads=on"
 #endif
 NEAP_API neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size,
                                                    const char *defaults, neap_error *error);
@@ -131,6 +136,30 @@ NEAP_INLINE void neap_safepoint(neap_mutator *mutator) {
 
 NEAP_INLINE void *neap_enter(neap_mutator *mutator, void *(*call)(void *), void *arg) {
   return neap_run_bound(mutator) == 0 ? neap_enter_slow(mutator, call, arg) : call(arg);
+}
+
+NEAP_INLINE void neap_stack_switch(neap_mutator *mutator, neap_stack *from, neap_stack *to) {
+  neap_mutator_head *head = NEAP_CAST(neap_mutator_head *, mutator);
+  size_t card = (NEAP_CAST(uintptr_t, from) - head->heap_base) >> NEAP_CARD_SHIFT;
+  if (__builtin_expect(head->resumed != from ||
+                           __atomic_load_n(&head->cards[card], __ATOMIC_RELAXED) <
+                               head->switch_bound ||
+                           to->resumed,
+                       0)) {
+    neap_stack_switch_slow(mutator, from, to);
+    return;
+  }
+  from->top = *from->top_at;
+  from->resumed = false;
+  to->resumed = true;
+  to->next_resumed = from->next_resumed;
+  *to->top_at = to->top;
+  head->resumed = to;
+}
+
+NEAP_INLINE bool neap_finalizer_pending(const neap_mutator *mutator) {
+  return __atomic_load_n(NEAP_CAST(const neap_mutator_head *, mutator)->finalizers_queued,
+                         __ATOMIC_RELAXED) != 0;
 }
 
 NEAP_INLINE neap_heap *neap_heap_create(const neap_config *config, neap_error *error) {

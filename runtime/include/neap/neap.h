@@ -8,9 +8,9 @@
  *  1. Every write to a slot goes through a store, exchange or copy call, except into an object
  *     that this thread allocated with no safepoint since. Loads are plain unless threads race.
  *  2. The safepoints are the calls marked "Safepoint" below, and fork().
- *  3. A thread that may block, or run long without a safepoint, does so inside neap_blocking. That
- *     includes waiting for a lock that is held across a safepoint, and using, creating or
- *     destroying another heap.
+ *  3. A thread that may block, or run long without a safepoint, does so inside neap_blocking or
+ *     after neap_leave. That includes waiting for a lock that is held across a safepoint, and
+ *     using, creating or destroying another heap.
  *  4. An object leaves an inner neap_enter for blocking code in a handle. No longjmp or exception
  *     crosses neap_blocking or an open deferral. Nothing blocks inside a deferral.
  *  5. A destructor touches no other object and takes no lock that is held across a safepoint.
@@ -66,8 +66,10 @@ typedef struct {
 NEAP_INLINE neap_heap *neap_heap_create(const neap_config *config, neap_error *error);
 /* Call it after every detach. Runs the remaining destructors. */
 NEAP_API void neap_heap_destroy(neap_heap *heap);
+/* Any thread. Changes heap-limit, heap-growth or min-heap: all that are given, or else none. */
+NEAP_API bool neap_configure(neap_heap *heap, const char *options, neap_error *error);
 
-/* ---- Types: objects have no header, never move, start zeroed and are 16-byte aligned ---- */
+/* ---- Types: objects have no header, never move, start zeroed and are aligned ---- */
 
 /* The bit of a field in a layout. A field past word 63, or unaligned, is a compile error. */
 #define NEAP_SLOT(type, field)                                                                     \
@@ -93,13 +95,16 @@ typedef struct {
   void (*trace)(void *object, neap_visitor *visitor, void *data);
   void *data;
   /* Weak slots: written like any slot, and zeroed once the target dies. Only neap_weak_load,
-   * neap_compare_exchange and neap_copy may read them. */
+   * neap_weak_move, neap_compare_exchange and neap_copy may read them. */
   uint64_t weak_refs, element_weak_refs;
   /* For more than 64 words, in place of refs or element_refs: one bit for every word. */
   const uint64_t *refs_map, *element_refs_map;
   const neap_field *fields;
   size_t field_count;
   bool no_zeroing; /* new objects hold arbitrary bytes; only without slots or callbacks */
+  /* Weak slots that keep their target if a finalizer revives it: for interning. */
+  uint64_t late_weak_refs, element_late_weak_refs;
+  size_t alignment; /* of an object's start: a power of two up to 4096. It is 16 at least */
 } neap_type_info;
 
 /* Any thread. The type lasts as long as the heap. */
@@ -120,6 +125,12 @@ NEAP_INLINE void neap_safepoint(neap_mutator *mutator);
 NEAP_API void *neap_blocking(neap_mutator *mutator, void *(*call)(void *), void *arg);
 /* Safepoint. Enters the runtime, from inside neap_blocking or not, and runs `call`. */
 NEAP_INLINE void *neap_enter(neap_mutator *mutator, void *(*call)(void *), void *arg);
+/* Safepoint. For returning to a host: the mutator then belongs to no thread, and no C stack is a
+ * root for it. Its resumed value stacks still are. Give it only to neap_reenter or neap_detach. */
+NEAP_API void neap_leave(neap_mutator *mutator);
+/* Safepoint. Makes a mutator that was left the calling thread's. If it is that already, does
+ * nothing and returns false: the call that will leave is then an outer one. */
+NEAP_API bool neap_reenter(neap_mutator *mutator);
 
 /* ---- Allocation and stores ---- */
 
@@ -127,6 +138,13 @@ NEAP_INLINE void *neap_enter(neap_mutator *mutator, void *(*call)(void *), void 
  * (inside a deferral: without one). The heap stays usable. */
 NEAP_INLINE void *neap_alloc(neap_mutator *mutator, const neap_type *type);
 NEAP_INLINE void *neap_alloc_array(neap_mutator *mutator, const neap_type *type, size_t count);
+
+/* Safepoint. Gives the array room for `count` elements, in place if it can. Those that it had are
+ * kept up to `count`, and the rest are zero. If the result is another object, `array` is left all
+ * zeros. Write either with stores. NULL, with the array unchanged, as for neap_alloc_array. */
+NEAP_API void *neap_resize(neap_mutator *mutator, void *array, size_t count);
+/* How many elements the array has room for. All of them may be used. */
+NEAP_API size_t neap_capacity(neap_mutator *mutator, const void *array);
 
 /* Stores have release order. Off the heap they are plain stores. */
 NEAP_INLINE void neap_store(neap_mutator *mutator, void *slot, const void *pointer);
@@ -155,24 +173,32 @@ NEAP_API void neap_roots_remove(neap_mutator *mutator, void (*visit)(neap_visito
                                 void *data);
 NEAP_API void neap_visit(neap_visitor *visitor, const void *slots, size_t count);
 
-/* ---- Weakness: weak references clear, then finalizable objects revive, then ephemerons clear ----
- */
+/* ---- Weakness: weak references clear, then finalizable objects revive, then ephemerons and late
+ * weak slots clear ---- */
 
 NEAP_API neap_weak *neap_weak_new(neap_mutator *mutator, void *target); /* Safepoint. */
 NEAP_API void *neap_weak_get(neap_mutator *mutator, neap_weak *weak);
-/* Reads a slot named in weak_refs or element_weak_refs. NULL once its target has died. */
+/* Reads a weak slot, late or not. NULL once its target has died. */
 NEAP_API void *neap_weak_load(neap_mutator *mutator, const void *slot);
+/* For rehashing: moves a word between two weak slots, and zeroes `from`. It keeps nothing alive. */
+NEAP_API void neap_weak_move(neap_mutator *mutator, void *to, void *from);
 /* Safepoint. The ephemeron keeps `value` alive for as long as `key` is. */
 NEAP_API neap_ephemeron *neap_ephemeron_new(neap_mutator *mutator, void *key, void *value);
 NEAP_API void *neap_ephemeron_key(neap_mutator *mutator, neap_ephemeron *ephemeron);
 NEAP_API void *neap_ephemeron_value(neap_mutator *mutator, neap_ephemeron *ephemeron);
+/* Replaces the value. False, having done nothing, once the key has died. */
+NEAP_API bool neap_ephemeron_set(neap_mutator *mutator, neap_ephemeron *ephemeron, void *value);
 /* For purging a table: unlike a read, these keep nothing alive. False may be about to turn true. */
 NEAP_API bool neap_weak_cleared(const void *slot);
 NEAP_API bool neap_ephemeron_cleared(const neap_ephemeron *ephemeron);
 /* Once unreachable, the object is kept and queued, once per add. False if memory is short. */
 NEAP_API bool neap_finalizer_add(neap_mutator *mutator, void *object);
-/* NULL when the queue is empty. */
+/* Undoes every add of this very word that has not come out of the queue. False if there is none. */
+NEAP_API bool neap_finalizer_cancel(neap_mutator *mutator, void *object);
+/* NULL when the queue is empty. Those of one collection come in the order of their adding. */
 NEAP_API void *neap_finalizer_next(neap_mutator *mutator);
+/* Whether neap_finalizer_next is worth calling. */
+NEAP_INLINE bool neap_finalizer_pending(const neap_mutator *mutator);
 /* A descriptor that polls readable while the queue has entries. The heap owns it: do not read or
  * close it. -1, with errno set, if it cannot be made. */
 NEAP_API int neap_finalizer_fd(neap_heap *heap);
@@ -205,9 +231,14 @@ NEAP_API void neap_coroutine_finish(neap_mutator *mutator, neap_coroutine *corou
 
 /* A virtual machine's value stack: a collected object. The words from base up to top are slots.
  * Between resume and suspend it is a root, and its thread writes the words and `top` with plain
- * stores; `top` must be right at each safepoint. A suspended one is only read. */
-typedef struct {
+ * stores; `top` must be right at each safepoint. A suspended one's `top` stays as it is, and its
+ * words are written like any slots. */
+typedef struct neap_stack {
   uint64_t *base, *top, *end;
+  /* The library's own. */
+  uint64_t **top_at;               /* where the top is while it is resumed */
+  struct neap_stack *next_resumed; /* by the same mutator */
+  bool resumed;
 } neap_stack;
 
 /* Safepoint. The new stack is empty and suspended. */
@@ -215,6 +246,15 @@ NEAP_API neap_stack *neap_stack_new(neap_mutator *mutator, size_t words);
 /* Safepoints, taken while the stack is a root. A thread may have several resumed at once. */
 NEAP_API void neap_stack_resume(neap_mutator *mutator, neap_stack *stack);
 NEAP_API void neap_stack_suspend(neap_mutator *mutator, neap_stack *stack);
+/* Suspends `from` and resumes `to`, with no safepoint. */
+NEAP_INLINE void neap_stack_switch(neap_mutator *mutator, neap_stack *from, neap_stack *to);
+/* While the stack is resumed, `*top` stands for its `top`: resuming sets it, and suspending reads
+ * it. If that is in an object, the stack keeps the object alive. NULL undoes it. */
+NEAP_API void neap_stack_bind_top(neap_mutator *mutator, neap_stack *stack, uint64_t **top);
+/* Safepoint. Returns a stack with room for at least `words`: this one if it can. Another takes over
+ * its words, its top and its being resumed, and leaves it empty and suspended. NULL, with the stack
+ * unchanged, as for neap_alloc_array. */
+NEAP_API neap_stack *neap_stack_grow(neap_mutator *mutator, neap_stack *stack, size_t words);
 
 /* ---- Control ---- */
 
@@ -223,6 +263,12 @@ typedef enum { NEAP_EDEN, NEAP_FULL, NEAP_REDUCE } neap_collection;
 /* Safepoint. Returns when a cycle begun after the call is swept and, for NEAP_REDUCE, released.
  * Inside a deferral it only requests. */
 NEAP_API void neap_collect(neap_mutator *mutator, neap_collection collection);
+/* Safepoint. Works on a full collection for about that long, starting one if need be. True if it
+ * has ended; the call after that starts another. Inside a deferral it only requests. */
+NEAP_API bool neap_step(neap_mutator *mutator, uint64_t nanoseconds);
+/* Any thread. While this is off, a collection starts only on request or at the heap limit. Returns
+ * what it was before. */
+NEAP_API bool neap_set_automatic(neap_heap *heap, bool on);
 /* Any thread: requests a reducing collection. */
 NEAP_API void neap_memory_pressure(neap_heap *heap);
 /* Safepoint. With concurrent=off, an event loop calls this when idle, in place of the reducer's
@@ -233,6 +279,11 @@ NEAP_API int neap_idle(neap_mutator *mutator);
 NEAP_API void neap_on_limit(neap_heap *heap,
                             void (*shed)(neap_mutator *mutator, size_t bytes, void *data),
                             void *data);
+
+/* Any thread. Sends the heap's warnings and log lines to `warn` (NULL: nowhere) and not to stderr.
+ * It is called on any thread, one call at a time, and calls no function of this heap. */
+NEAP_API void neap_on_warning(neap_heap *heap, void (*warn)(const char *message, void *data),
+                              void *data);
 
 /* ---- Statistics and inspection ---- */
 
