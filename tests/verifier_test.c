@@ -5,6 +5,7 @@
 #include "tests/support/process.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* An old object, made before the fork so that the parent knows its address. */
 static void *make_old(fixture *f, void *object) {
@@ -47,6 +48,58 @@ static void so_is_one_deep_in_a_large_array(void **state) {
   void **parent = make_old(f, new_vector(f, 50000));
   const char *text = assert_child_aborts(store_plainly, &(blunder){f, &parent[43210], NEAP_EDEN});
   assert_blames(text, "vector", parent, 43210 * sizeof *parent);
+  assert_contains(text, " (element 43210, byte 0 of it)\n");
+}
+
+typedef struct {
+  uint64_t hash;
+  void *key, *weak_value;
+} bucket;
+
+typedef struct {
+  void *owner, *unnamed;
+  bucket buckets[];
+} table;
+
+static table *new_old_table(fixture *f) {
+  const neap_type *type = register_type(
+      f, &(neap_type_info){.name = "table",
+                           .size = sizeof(table),
+                           .refs = NEAP_SLOT(table, owner) | NEAP_SLOT(table, unnamed),
+                           .element_size = sizeof(bucket),
+                           .element_refs = NEAP_SLOT(bucket, key),
+                           .element_weak_refs = NEAP_SLOT(bucket, weak_value),
+                           .fields = &(neap_field){"owner", offsetof(table, owner)},
+                           .field_count = 1});
+  return make_old(f, neap_alloc_array(f->mutator, type, 100));
+}
+
+/* Programs match the sentence, so the description may only follow it. */
+static void assert_described(fixture *f, const table *parent, void **slot, const char *ending) {
+  const char *text = assert_child_aborts(store_plainly, &(blunder){f, slot, NEAP_EDEN});
+  char sentence[160];
+  snprintf(sentence, sizeof sentence,
+           "a store skipped the barrier (rule 1): the slot at offset %td of \"table\" %p went from "
+           "0 to 0x",
+           (const char *)slot - (const char *)parent, (const void *)parent);
+  assert_contains(text, sentence);
+  const char *rest = strstr(text, sentence) + strlen(sentence);
+  assert_memory_equal(rest + strspn(rest, "0123456789abcdef"), ending, strlen(ending));
+}
+
+static void elements_are_counted_from_the_end_of_the_fixed_part(void **state) {
+  fixture *f = *state;
+  table *parent = new_old_table(f);
+  assert_described(f, parent, &parent->buckets[0].key, " (element 0, byte 8 of it)\n");
+  assert_described(f, parent, &parent->buckets[99].key, " (element 99, byte 8 of it)\n");
+  assert_described(f, parent, &parent->buckets[7].weak_value, " (element 7, byte 16 of it)\n");
+}
+
+static void a_field_is_named_if_the_type_names_it(void **state) {
+  fixture *f = *state;
+  table *parent = new_old_table(f);
+  assert_described(f, parent, &parent->owner, " (field \"owner\")\n");
+  assert_described(f, parent, &parent->unnamed, "\n");
 }
 
 static void move_plainly_during_marking(void *data) {
@@ -363,6 +416,8 @@ int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       BOTH_WAYS(a_plain_store_into_an_old_object_is_named, "verify=on"),
       BOTH_WAYS(so_is_one_deep_in_a_large_array, "verify=on"),
+      BOTH_WAYS(elements_are_counted_from_the_end_of_the_fixed_part, "verify=on"),
+      BOTH_WAYS(a_field_is_named_if_the_type_names_it, "verify=on"),
       WITH(a_plain_overwrite_during_marking_is_caught, "verify=on"),
       BOTH_WAYS(initialising_a_new_object_plainly_is_allowed, "verify=on"),
       BOTH_WAYS(a_pointer_past_the_end_is_no_alarm, "verify=on"),

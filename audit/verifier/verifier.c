@@ -7,10 +7,24 @@
 #include "runtime/os/report.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static size_t word_index(const neap_heap *heap, const uint64_t *slot) {
   return np_offset_of(&heap->space, slot) / 8;
+}
+
+/* What the program's source calls the slot at that offset. Only the fixed part has named fields. */
+static void describe_slot(const neap_type *type, size_t offset, char *text, size_t capacity) {
+  const neap_type_head *head = &type->head;
+  text[0] = '\0';
+  if (head->element_size > 0 && offset >= head->size)
+    (void)snprintf(text, capacity, " (element %zu, byte %zu of it)",
+                   (offset - head->size) / head->element_size,
+                   (offset - head->size) % head->element_size);
+  for (size_t i = 0; i < type->field_count && !text[0]; i++)
+    if (type->fields[i].offset == offset)
+      (void)snprintf(text, capacity, " (field \"%.80s\")", type->fields[i].name);
 }
 
 /* The old word can only be a reference if the write skipped the barrier that should have logged it;
@@ -24,10 +38,14 @@ static void check_slot(const neap_heap *heap, np_cell cell, const uint64_t *slot
                          (!weak && np_find_allocated(space, known, &target))))
     return;
   const char *object = space->base + np_cell_offset(space, cell);
+  const neap_type *type = np_block_type(&space->blocks[cell.block]);
+  size_t offset = (size_t)((const char *)slot - object);
+  char description[100];
+  describe_slot(type, offset, description, sizeof description);
   np_fatal("verify: a store skipped the barrier (rule 1): the slot at offset %zu of \"%s\" %p went "
-           "from %#llx to %#llx",
-           (size_t)((const char *)slot - object), np_block_type(&space->blocks[cell.block])->name,
-           (const void *)object, (unsigned long long)known, (unsigned long long)word);
+           "from %#llx to %#llx%s",
+           offset, type->name, (const void *)object, (unsigned long long)known,
+           (unsigned long long)word, description);
 }
 
 typedef struct {
