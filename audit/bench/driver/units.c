@@ -50,9 +50,9 @@ cell show_name(const char *name) {
   size_t length = 0;
   for (const unsigned char *at = (const unsigned char *)name; at && *at; at++) {
     bool starts_character = (*at & 0xc0) != 0x80;
-    if (starts_character && length + 4 >= sizeof shown.text)
+    if (length + (starts_character ? 4 : 1) >= sizeof shown.text)
       break;
-    bool wide_control = at[0] == 0xc2 && at[1] < 0xa0;
+    bool wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
     shown.text[length++] = (char)(wide_control || *at < ' ' || *at == 0x7f ? '?' : *at);
     at += wide_control;
   }

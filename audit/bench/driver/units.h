@@ -12,7 +12,7 @@ cell show_time(double ns);
 cell show_bytes(double bytes);
 /* A member of `object` in the unit that `metric` ends in, or a dash if it is not a number. */
 cell show(const json_t *object, const char *key, const char *metric);
-/* UTF-8 from outside, shortened, and without the characters that would steer a terminal. */
+/* Text from outside, shortened, and without the characters that would steer a terminal. */
 cell show_name(const char *name);
 
 #endif
