@@ -4,7 +4,7 @@ set(worker_destination ${CMAKE_INSTALL_LIBEXECDIR}/neap)
 file(RELATIVE_PATH worker_directory ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBEXECDIR}/neap)
 
-file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c report/*.c ratchet/*.c)
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c report/*.c ratchet/*.c retainers/*.c)
 add_executable(neap-bench ${driver_sources})
 target_include_directories(neap-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(neap-bench PRIVATE BENCH_WORKER_DIRECTORY="${worker_directory}")

@@ -6,6 +6,7 @@ int command_run(int argc, char **argv);
 int command_once(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_retainers(int argc, char **argv);
 int command_ratchet(int argc, char **argv);
 
 #endif

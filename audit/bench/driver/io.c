@@ -33,14 +33,26 @@ void *resize(void *array, size_t count, size_t element_size) {
   return resized;
 }
 
+void *new_zeroed(size_t count, size_t element_size) {
+  void *array = calloc(count ? count : 1, element_size);
+  if (!array)
+    fatal("out of memory");
+  return array;
+}
+
 void *extend(void *array, size_t count, size_t element_size) {
   return count & (count - 1) ? array : resize(array, 2 * count, element_size);
 }
 
-char *read_file(const char *path, size_t *length) {
+FILE *open_input(const char *path) {
   FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
   if (!file)
     cannot("read", path);
+  return file;
+}
+
+char *read_file(const char *path, size_t *length) {
+  FILE *file = open_input(path);
   char *text = NULL;
   size_t used = 0;
   for (size_t capacity = 1 << 16; !feof(file); capacity *= 2) {

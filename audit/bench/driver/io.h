@@ -14,10 +14,13 @@ _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2
 _Noreturn void cannot(const char *verb, const char *path);
 
 void *resize(void *array, size_t count, size_t element_size);
+void *new_zeroed(size_t count, size_t element_size);
 /* Makes room for one more element in an array that only ever grew this way. */
 void *extend(void *array, size_t count, size_t element_size);
 
-/* From malloc, without any byte-order mark or trailing space. "-" is standard input. */
+/* "-" is standard input. */
+FILE *open_input(const char *path);
+/* The same, but all of it: from malloc, without any byte-order mark or trailing space. */
 char *read_file(const char *path, size_t *length);
 /* Of the "version" member of an object from that file. */
 void check_version(const char *path, const json_t *object, int supported);

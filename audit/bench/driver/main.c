@@ -17,7 +17,8 @@ static const struct {
   int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", command_run},       {"once", command_once},       {"list", command_list},
-    {"report", command_report}, {"ratchet", command_ratchet}, {"help", command_help},
+    {"report", command_report}, {"ratchet", command_ratchet}, {"retainers", command_retainers},
+    {"help", command_help},
 };
 
 static int dispatch(int argc, char **argv) {
