@@ -2,7 +2,8 @@
 
 static neap_handle **bucket_of(const np_space *space, uint64_t word) {
   size_t offset;
-  return np_decode(&space->decoder, word, &offset)
+  return !NP_GET(space->optional[NP_BUCKETS_TABLE]->is_spare) &&
+                 np_decode(&space->decoder, word, &offset)
              ? &space->finalizer_buckets[offset / NP_FINALIZER_BUCKET]
              : NULL;
 }

@@ -94,10 +94,12 @@ static void decide_when_quiet(np_reducer *reducer, np_reducer_sample sample,
   if (after_burst || at_work)
     forget_backoff(reducer);
   uint64_t survey_ns = reducer->surveyed_ns + watchdog_period(reducer);
+  reducer->is_prompt = reducer->has_just_woken && !at_work;
+  reducer->has_just_woken = false;
   if (after_burst) {
     decision->action = NP_REDUCE_NOW;
     decision->reason = "idle";
-  } else if (sample.now_ns >= survey_ns) {
+  } else if (reducer->is_prompt || sample.now_ns >= survey_ns) {
     decision->action = NP_SURVEY;
   } else {
     decision->reason = "quiet, with little to gain";
@@ -112,7 +114,7 @@ np_reducer_decision np_reducer_look(np_reducer *reducer, np_reducer_sample sampl
         .reason = "no mutator has run", .next_look_ns = NP_NEVER, .utilisation = 1};
   }
   if (!reducer->awake) { /* a new window, which still counts what was allocated on waking */
-    reducer->awake = true;
+    reducer->awake = reducer->has_just_woken = true;
     reducer->window.now_ns = reducer->clean_ns = sample.now_ns;
   }
   np_reducer_decision decision = measure(reducer, sample);
@@ -131,7 +133,9 @@ static uint64_t wait_for(const np_reducer *reducer, np_change_set changes) {
   uint64_t wait_ns = np_max(LEAST_LONGEST_WAIT, LONGEST_WAIT_PER_COST * reducer->cost_ns);
   for (np_change_kind kind = 0; kind < NP_CHANGE_KINDS; kind++)
     if (changes & np_change(kind))
-      wait_ns = np_min(wait_ns, watchdog_period(reducer) << reducer->doublings[kind]);
+      wait_ns = reducer->is_prompt && reducer->doublings[kind] == 0
+                    ? 0
+                    : np_min(wait_ns, watchdog_period(reducer) << reducer->doublings[kind]);
   return wait_ns;
 }
 
@@ -178,4 +182,5 @@ void np_reducer_collected(np_reducer *reducer, np_reducer_full full) {
   reducer->surveyed_ns = full.end_ns;
   reducer->suspects = 0;
   reducer->was_busy = false;
+  reducer->has_just_woken = true;
 }

@@ -14,7 +14,11 @@
  * anything since the last reduction that can make garbage (see changes.h). If not, it is left
  * alone. If so it is reduced, but each time that frees next to nothing, the same kinds of change
  * have to wait twice as long. So a timer that allocates soon costs little, and does not hide a
- * handle that is freed. */
+ * handle that is freed.
+ *
+ * A library is called, drops its data, and returns. So when a program runs again after the heap was
+ * known to be clean, its first quiet window gets a *prompt* survey, after which a kind of change
+ * that has not been in vain does not wait at all. */
 #ifndef NP_COLLECTOR_REDUCER_H
 #define NP_COLLECTOR_REDUCER_H
 
@@ -53,6 +57,8 @@ typedef struct {
   np_reducer_full reduction; /* the last */
   bool was_busy;             /* in some window since then */
   uint64_t surveyed_ns;      /* the last survey or reduction */
+  bool has_just_woken;       /* no window has been quiet since the heap was clean */
+  bool is_prompt;            /* the last survey to be asked for */
   np_change_set suspects;    /* the changes for which the watchdog has asked for a reduction */
   uint8_t doublings[NP_CHANGE_KINDS]; /* of the period that each kind has to wait */
 } np_reducer;

@@ -4,6 +4,7 @@
 #include "collector/clearing.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/report.h"
+#include "sweeper/pool.h"
 
 /* NP_SCOPES if there is none. There is at most one, and none begins before the next pause. */
 static np_scope clearing_scope(const neap_heap *heap) {
@@ -99,7 +100,12 @@ static void note_move(const neap_heap *heap, np_scope scope, const uint64_t *slo
 }
 
 void np_weak_put(neap_mutator *mutator, uint64_t *to, uint64_t word) {
-  for (np_scope scope = 0; word && mutator->logs && scope < NP_SCOPES; scope++)
+  bool needs_notes = word && mutator->logs;
+  if (needs_notes && !np_pool_want_table(mutator->heap, NP_MOVES_TABLE)) {
+    keep_what_was_read(mutator, word); /* then it is strong this once */
+    needs_notes = false;
+  }
+  for (np_scope scope = 0; needs_notes && scope < NP_SCOPES; scope++)
     if (np_heap_logs(mutator->heap, scope))
       note_move(mutator->heap, scope, to);
   __atomic_store_n(to, word, __ATOMIC_RELEASE); /* pairs with the acquire in peek */

@@ -34,6 +34,7 @@ typedef struct np_worker {
   bool pending; /* it is to take another step */
   bool queued, stepping, paused;
   bool stopped;      /* for good: it gets no thread */
+  bool dormant;      /* a fork has left it with no thread, and nobody has asked for it since */
   uint64_t alarm_ns; /* when it will become pending, or 0 */
   TAILQ_ENTRY(np_worker) in_queue;
   LIST_ENTRY(np_worker) in_alarms;

@@ -124,6 +124,15 @@ bool np_pool_init(neap_heap *heap, np_pool *pool) {
   return true;
 }
 
+bool np_pool_want_table(neap_heap *heap, np_optional_table which) {
+  if (!atomic_load(&heap->space.optional[which]->is_spare))
+    return true;
+  np_lock_pool(&heap->reclaimer->pool);
+  bool opened = np_space_open_optional(&heap->space, which);
+  np_unlock_pool(&heap->reclaimer->pool);
+  return opened;
+}
+
 uint64_t np_pool_room(const neap_heap *heap) {
   return np_excess(np_heap_limit(heap), np_held_pages(&heap->counters));
 }

@@ -4,7 +4,7 @@
 #ifndef NP_SWEEPER_POOL_H
 #define NP_SWEEPER_POOL_H
 
-#include "runtime/heap/block.h"
+#include "runtime/heap/space.h"
 
 extern np_role np_pool_lock;
 
@@ -37,6 +37,8 @@ static inline void np_unlock_pool(np_pool *pool) NP_UNLOCKS(np_pool_lock) NP_LOC
 /* False, with errno set, if the kernel refuses the first side tables. */
 bool np_pool_init(neap_heap *heap, np_pool *pool);
 
+/* For a running mutator. Makes sure that the table is open. False if the kernel refuses. */
+bool np_pool_want_table(neap_heap *heap, np_optional_table which);
 /* The first of `count` adjacent blocks, or 0 at the heap limit. Those that are `dirty` need
  * zeroing. Sets `chores` if the releaser now has work. */
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores);

@@ -50,7 +50,7 @@ void np_reclaimer_leave_parent(neap_heap *heap) {
   np_worker_leave_parent(&heap->reclaimer->destroyer);
 }
 
-void np_reclaimer_resume(neap_heap *heap, bool in_child) {
-  np_worker_resume(&heap->reclaimer->destroyer, in_child);
-  np_worker_resume(&heap->reclaimer->releaser, in_child);
+void np_reclaimer_resume(neap_heap *heap) {
+  np_worker_resume(&heap->reclaimer->destroyer);
+  np_worker_resume(&heap->reclaimer->releaser);
 }

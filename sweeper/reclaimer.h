@@ -49,6 +49,6 @@ bool np_reclaimer_expect_destructors(neap_heap *heap, neap_error *error);
  * its mutators run. */
 void np_reclaimer_pause(neap_heap *heap);
 void np_reclaimer_leave_parent(neap_heap *heap);
-void np_reclaimer_resume(neap_heap *heap, bool in_child);
+void np_reclaimer_resume(neap_heap *heap);
 
 #endif

@@ -25,6 +25,7 @@ static size_t width_for(const np_worker *job) {
 }
 
 static bool submit(np_worker *job) NP_UNLOCKS(np_lane_lock) {
+  job->dormant = false;
   if (job->heap->options.concurrent && !job->stopped)
     return np_lane_submit(job, width_for(job));
   np_unlock_lane(job);
@@ -100,10 +101,10 @@ void np_worker_pause(np_worker *job) {
   np_unlock_lane(job);
 }
 
-void np_worker_resume(np_worker *job, bool in_child) {
+void np_worker_resume(np_worker *job) {
   np_lock_lane(job);
   job->paused = false;
-  if (in_child && job->heap->options.concurrent)
+  if (job->dormant)
     np_unlock_lane(job);
   else
     get_going(job);
@@ -113,5 +114,6 @@ void np_worker_leave_parent(np_worker *job) {
   np_condition_init(&job->stepped);
   job->pending = true;
   job->queued = job->stepping = false;
+  job->dormant = job->heap->options.concurrent;
   job->alarm_ns = 0;
 }

@@ -25,7 +25,7 @@ bool np_worker_await_until(np_worker *job, const _Atomic uint64_t *counter, uint
 
 /* Around a fork. The first returns between two steps, and no other begins until the second. */
 void np_worker_pause(np_worker *job);
-void np_worker_resume(np_worker *job, bool in_child);
+void np_worker_resume(np_worker *job);
 /* In the child, before any other use: it has no thread until it is next asked for. */
 void np_worker_leave_parent(np_worker *job);
 

@@ -94,8 +94,6 @@ static void markers_follow_the_quota(void **state) {
   (void)state;
   enum { LISTS = 2000 };
   fixture *f = open_in(NP_UNLIMITED, NP_UNLIMITED, 1, "");
-  uint64_t ids[16];
-  size_t before = library_thread_fields("Pid", 10, ids, LENGTH(ids));
   void **lists = f->roots[1] = new_vector(f, LISTS);
   for (size_t i = 0; i < LISTS; i++) {
     f->roots[0] = NULL;
@@ -103,9 +101,9 @@ static void markers_follow_the_quota(void **state) {
     neap_store(f->mutator, &lists[i], f->roots[0]);
   }
   collect(f, NEAP_FULL);
-  assert_at_most(library_thread_fields("Pid", 10, ids, LENGTH(ids)), before);
+  assert_int_equal(threads_named("neap-marker"), 0);
   cpus = 8;
-  UNTIL(library_thread_fields("Pid", 10, ids, LENGTH(ids)) > before) {
+  UNTIL(threads_named("neap-marker") > 0) {
     collect(f, NEAP_REDUCE);
   }
   fixture_close(f);

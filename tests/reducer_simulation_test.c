@@ -269,6 +269,17 @@ static void data_that_is_dropped_late_is_found_promptly(void **state) {
     }
 }
 
+static void data_that_one_call_drops_is_found_however_soon_after_a_reduction(void **state) {
+  (void)state;
+  for (uint64_t delay = 0; delay < 12 * SECOND; delay += 170) {
+    model heap = model_with(256 * MIB, 400);
+    run_for(&heap, bursting, SECOND);
+    time_to_reduce(&heap, silent);
+    run_for(&heap, silent, delay);
+    assert_at_most(time_to_find(&heap, silent, NP_CHANGE_HANDLE), 2 * SECOND);
+  }
+}
+
 static void a_find_or_a_burst_ends_the_backoff(void **state) {
   (void)state;
   model heap = settled_with(storing_timer, 10 * MIB, 10);
@@ -320,6 +331,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_timer_that_changes_nothing_never_causes_a_collection),
       cmocka_unit_test(a_timer_that_kills_nothing_costs_a_thousandth_of_a_core),
       cmocka_unit_test(data_that_is_dropped_late_is_found_promptly),
+      cmocka_unit_test(data_that_one_call_drops_is_found_however_soon_after_a_reduction),
       cmocka_unit_test(a_find_or_a_burst_ends_the_backoff),
       cmocka_unit_test(what_is_quiet_depends_on_the_speed_of_collection),
       cmocka_unit_test(it_does_not_wake_until_a_mutator_has_run),

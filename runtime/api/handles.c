@@ -4,6 +4,7 @@
 #include "runtime/os/beacon.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
+#include "sweeper/pool.h"
 
 neap_handle *neap_handle_new(neap_mutator *mutator, void *object) {
   np_require_running(mutator, "neap_handle_new");
@@ -42,7 +43,8 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
 bool neap_finalizer_add(neap_mutator *mutator, void *object) {
   np_require_running(mutator, "neap_finalizer_add");
   np_watch_the_clock(mutator->heap);
-  return np_finalizers_add(&mutator->heap->collector->finalizers, mutator, (uintptr_t)object);
+  return np_pool_want_table(mutator->heap, NP_BUCKETS_TABLE) &&
+         np_finalizers_add(&mutator->heap->collector->finalizers, mutator, (uintptr_t)object);
 }
 
 bool neap_finalizer_cancel(neap_mutator *mutator, void *object) {

@@ -120,7 +120,7 @@ static void resume(bool in_child) NP_LOCKING_UNCHECKED {
     resume_heap(heap, in_child);
   unblock_own_mutators();
   EACH_HEAP(heap) {
-    np_reclaimer_resume(heap, in_child);
+    np_reclaimer_resume(heap);
     np_end_turn(heap);
   }
   forker = 0;

@@ -41,6 +41,12 @@ void *np_space_add_table(np_space *space, size_t bits_per_block) {
   return table->start;
 }
 
+static void *add_optional(np_space *space, np_optional_table which, size_t bits_per_block) {
+  space->optional[which] = &space->tables[space->table_count];
+  NP_SET(space->optional[which]->is_spare, true);
+  return np_space_add_table(space, bits_per_block);
+}
+
 /* Lays the space out from `start`. The small tables stand together: in a small reservation they are
  * open in full, and the kernel then counts them as one mapping. */
 static void lay_out(np_space *space, uintptr_t start) {
@@ -68,8 +74,8 @@ static void lay_out(np_space *space, uintptr_t start) {
     space->cards[i] = np_space_add_table(space, 8 * NP_CARDS_PER_BLOCK);
   }
   space->overflow_notes = np_space_add_table(space, 8 * BITMAP_BYTES * NP_SCOPES);
-  space->moved_into = np_space_add_table(space, 8 * BITMAP_BYTES * NP_SCOPES);
-  space->finalizer_buckets = np_space_add_table(space, 8 * BUCKET_BYTES);
+  space->moved_into = add_optional(space, NP_MOVES_TABLE, 8 * BITMAP_BYTES * NP_SCOPES);
+  space->finalizer_buckets = add_optional(space, NP_BUCKETS_TABLE, 8 * BUCKET_BYTES);
   space->work_arena_size = space->size / 16;
   space->work_arena = carve(space, space->work_arena_size);
 }
@@ -136,11 +142,20 @@ bool np_space_extend(np_space *space, size_t end) {
   for (const np_table *table = space->tables; table < space->tables + space->table_count; table++) {
     size_t open = table_bytes(table, blocks);
     size_t more = table_bytes(table, end) - open;
-    if (more > 0 && !np_space_open(space, table->start + open, more))
+    if (more > 0 && !NP_GET(table->is_spare) && !np_space_open(space, table->start + open, more))
       return false;
   }
   __atomic_store_n(&space->decoder.extent, end * NP_BLOCK_SIZE, __ATOMIC_RELAXED);
   return true;
+}
+
+bool np_space_open_optional(np_space *space, np_optional_table which) {
+  np_table *table = space->optional[which];
+  bool opened = np_space_open(space, table->start,
+                              table_bytes(table, np_block_of(np_extent(&space->decoder))));
+  if (opened)
+    atomic_store(&table->is_spare, false);
+  return opened;
 }
 
 void np_space_unmap(np_space *space) {

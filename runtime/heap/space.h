@@ -46,7 +46,11 @@ static inline bool np_decode(const np_decoder *decoder, uint64_t word, size_t *o
 typedef struct {
   char *start;
   size_t bits_per_block;
+  _Atomic bool is_spare; /* it stays closed until it is wanted */
 } np_table;
+
+/* Tables that most heaps never use. */
+typedef enum { NP_MOVES_TABLE, NP_BUCKETS_TABLE, NP_OPTIONAL_TABLES } np_optional_table;
 
 enum { NP_MOST_TABLES = 32, NP_FINALIZER_BUCKET = 1024 };
 
@@ -96,6 +100,7 @@ typedef struct {
 
   np_table tables[NP_MOST_TABLES];
   size_t table_count;
+  np_table *optional[NP_OPTIONAL_TABLES];
   uintptr_t spare; /* where the next table goes */
   void *mapping;
   size_t mapping_size;
@@ -119,6 +124,8 @@ void *np_space_add_table(np_space *space, size_t bits_per_block);
 /* With the pool's lock held: moves the extent to at least that block. False if the kernel refuses.
  */
 bool np_space_extend(np_space *space, size_t end);
+/* With the same lock held: opens the table as far as the others. False if the kernel refuses. */
+bool np_space_open_optional(np_space *space, np_optional_table which);
 void np_space_unmap(np_space *space);
 /* Releases what the side tables hold for a run of free blocks that only the caller can take. */
 void np_space_release_tables(const np_space *space, np_block_index first, size_t count);

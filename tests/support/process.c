@@ -73,6 +73,21 @@ uint64_t data_bytes(void) {
   return size_field("VmData");
 }
 
+size_t threads_named(const char *prefix) {
+  struct dirent **entries;
+  size_t count = list_folder("/proc/self/task", &entries);
+  size_t found = 0;
+  for (size_t i = 0; i < count; i++) {
+    char *folder = strdup(path_in("/proc/self/task", entries[i]->d_name));
+    char *name = read_file(path_in(folder, "comm"));
+    found += name && strncmp(name, prefix, strlen(prefix)) == 0;
+    free(name);
+    free(folder);
+  }
+  free_entries(entries, count);
+  return found;
+}
+
 size_t library_thread_fields(const char *field, int base, uint64_t *values, size_t capacity) {
   struct dirent **entries;
   size_t count = list_folder("/proc/self/task", &entries);

@@ -16,6 +16,9 @@ uint64_t data_bytes(void);
  * Returns how many there are. */
 size_t library_thread_fields(const char *field, int base, uint64_t *values, size_t capacity);
 
+/* How many threads have a name that starts so. */
+size_t threads_named(const char *prefix);
+
 /* Sanitizers and emulators have memory and mappings of their own, which spoil those figures. */
 void skip_if_instrumented(void);
 /* Under qemu-user a large mapping takes a second to make, and a child that is forked beside

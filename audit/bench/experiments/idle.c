@@ -72,6 +72,17 @@ static void *watch_rss(void *argument) {
   return NULL;
 }
 
+static void keep_vigil(bench_thread *thread, vigil *watch) {
+  if (!bench_mode_is(thread, "left")) {
+    bench_wait(thread, watch_rss, watch);
+    return;
+  }
+  neap_leave(thread->gc);
+  watch_rss(watch);
+  neap_reenter(thread->gc);
+  bench_drop_operation(thread);
+}
+
 static void rest(bench_thread *thread, uint64_t ns) {
   bench_wait(thread, watch_rss, &(vigil){0, now_ns() + scaled(thread, ns)});
 }
@@ -88,7 +99,7 @@ static void await_shrinking(bench_thread *thread, uint64_t goal_rss) {
   uint64_t deadline = start + scaled(thread, PATIENCE_NS);
   bool shrunk;
   for (;;) {
-    bench_wait(thread, watch_rss, &(vigil){goal_rss, now_ns() + scaled(thread, doing.period_ns)});
+    keep_vigil(thread, &(vigil){goal_rss, now_ns() + scaled(thread, doing.period_ns)});
     shrunk = rss_bytes() <= goal_rss;
     if (shrunk || now_ns() >= deadline)
       break;
@@ -127,6 +138,7 @@ static void run(bench_thread *thread) {
   uint64_t start_rss = rss_bytes();
   size_t count = bench_share(thread, thread->request->size / (double)CHAIN_BYTES);
   chain_link **chains = gc_alloc_slots(thread->gc, count);
+  neap_handle *root = allocated(neap_handle_new(thread->gc, chains)); /* for when it has left */
   burst(thread, chains, count);
 
   if (bench_mode_is(thread, "external-once"))
@@ -145,7 +157,7 @@ static void run(bench_thread *thread) {
     await_shrinking(thread, start_rss + SLACK_BYTES);
   }
   result_metric("rss_growth_bytes", rss_growth_bytes(start_rss));
-  gc_keep(chains);
+  neap_handle_free(thread->gc, root);
 }
 
 const bench_program idle_program = {.name = "idle", .prepare = chains_prepare, .run = run};

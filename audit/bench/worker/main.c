@@ -1,4 +1,5 @@
 /* A worker does one run on one backend. neap-bench passes the request as JSON. */
+#include "audit/bench/experiments/startup.h"
 #include "audit/bench/workloads/programs.h"
 
 #include <sched.h>
@@ -11,7 +12,8 @@ static const bench_program *const programs[] = {
     &modules_program,  &unswept_program,     &weak_program,       &ephemerons_program,
     &idle_program,     &limit_program,       &coroutines_program, &types_program,
     &heaps_program,    &interpreter_program, &snapshot_program,   &deep_roots_program,
-    &handles_program,  &sleepers_program,    &blocking_program,
+    &handles_program,  &sleepers_program,    &blocking_program,   &calls_program,
+    &switches_program, &doubling_program,    &machines_program,   &startup_program,
 #endif
 };
 
@@ -34,6 +36,10 @@ static void pin(int count) {
 }
 
 int main(int argc, char **argv) {
+#ifdef BENCH_EXPERIMENTS
+  if (argc == 2)
+    startup_exit_if_child(argv[1]);
+#endif
   bench_request request;
   const char *name;
   const char *options;
