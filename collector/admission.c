@@ -3,6 +3,7 @@
 #include "collector/collector.h"
 #include "collector/payment.h"
 #include "collector/schedule.h"
+#include "collector/side_tables.h"
 #include "runtime/os/clock.h"
 #include "sweeper/pool.h"
 #include "sweeper/retire.h"
@@ -33,6 +34,21 @@ static void *await_retiring_blocks(void *heap) {
 static void *read_limit(void *heap) {
   np_allowance_read(heap);
   return NULL;
+}
+
+/* A lazy heap does without its container's limits and the tables for collecting until it is too
+ * large to do so safely, or has something to destroy. False if it cannot have the tables. */
+static bool finish_starting(neap_mutator *mutator, const np_directory *directory, size_t bytes) {
+  neap_heap *heap = mutator->heap;
+  bool is_tiny = bytes <= np_excess(NP_LEAST_LIMIT / 2, np_held_pages(&heap->counters));
+  if (!is_tiny && atomic_load(&heap->allowance.is_unread)) {
+    if (mutator->defer_depth == 0)
+      np_world_blocking(mutator, read_limit, heap);
+    else
+      read_limit(heap);
+  }
+  return (is_tiny && !directory->type->destroy) || NP_GET(heap->space.is_wanted[NP_FOR_CYCLES]) ||
+         np_side_tables_open(heap);
 }
 
 static bool could_fit(neap_mutator *mutator, size_t bytes) {
@@ -146,7 +162,7 @@ static void *take_at_limit(const request *wanted) {
 void *np_admit(neap_mutator *mutator, np_directory *directory, size_t bytes,
                void *(*take)(void *context), void *context) {
   neap_heap *heap = mutator->heap;
-  if (!could_fit(mutator, bytes))
+  if (!finish_starting(mutator, directory, bytes) || !could_fit(mutator, bytes))
     return NULL;
   if (mutator->uncounted_bytes > 0)
     np_mutator_count(mutator);

@@ -5,14 +5,18 @@
 #include "collector/job.h"
 #include "collector/running.h"
 #include "collector/schedule.h"
+#include "collector/side_tables.h"
 #include "runtime/os/beacon.h"
 #include "runtime/os/clock.h"
+#include "runtime/os/limits.h"
 #include "runtime/os/report.h"
 #include "sweeper/sweep.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define FIRST_LOOK (64 * NP_KIB) /* less than any eden */
 
 static bool start(neap_heap *heap, neap_error *error) {
   np_collector *collector = heap->collector;
@@ -23,6 +27,7 @@ static bool start(neap_heap *heap, neap_error *error) {
   collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
   collector->staffing = options->concurrent ? NP_UNSTAFFED : NP_THREADLESS;
   NP_SET(collector->automatic, true);
+  NP_SET(collector->look_at, FIRST_LOOK);
   np_unlock_collector(collector);
   bool early = np_starts_threads_early(options);
   if (early && !np_lane_start(NP_COLLECTORS, error))
@@ -51,7 +56,11 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   np_condition_init(&collector->progress);
   np_stake_init(&collector->stake, heap);
   np_worker_init(&collector->worker, NP_COLLECTORS, np_collector_step, heap);
-  if (!np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit))
+  np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit);
+  /* The verifier's shadow is written from the first store on. Under ulimit -d, there might be no
+   * memory to be had later. */
+  bool opens_now = !options->lazy_start || options->verify || np_data_limit() != NP_UNLIMITED;
+  if (opens_now && !np_side_tables_open(heap))
     return np_fail_system(error, errno, "cannot map memory for marking");
   return start(heap, error);
 }
@@ -67,7 +76,7 @@ void np_collector_stop(neap_heap *heap) {
   np_finish_open_cycle(heap);
   np_crew_dismiss(&collector->crew);
   np_block_list young = np_roster_dissolve(heap);
-  if (NP_GET(heap->types.any_destructors)) {
+  if (NP_GET(heap->types.any_destructors) && NP_GET(heap->space.is_wanted[NP_FOR_CYCLES])) {
     np_condemn(heap, NP_FULL, &young);
     np_sweep(heap, NP_FULL);
   }

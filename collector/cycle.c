@@ -15,6 +15,7 @@
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
 #include "runtime/os/memory.h"
+#include "runtime/os/report.h"
 #include "sweeper/reclaimer.h"
 #include "sweeper/retire.h"
 #include "sweeper/sweep.h"
@@ -49,6 +50,8 @@ static void release_idle_cards(const neap_heap *heap) {
 }
 
 static void begin(np_cycle *cycle) {
+  /* They are open unless the heap is tiny and this was asked for, and then nobody can be told. */
+  NP_REQUIRE(np_side_tables_open(cycle->heap), "cannot map memory for the first collection");
   if (cycle->plan.give_back == NP_GIVE_FREE_PAGES)
     np_sharing_end(&cycle->heap->sharing);
   if (np_plan_reduces(cycle->plan))

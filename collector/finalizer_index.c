@@ -2,8 +2,7 @@
 
 static neap_handle **bucket_of(const np_space *space, uint64_t word) {
   size_t offset;
-  return !NP_GET(space->optional[NP_BUCKETS_TABLE]->is_spare) &&
-                 np_decode(&space->decoder, word, &offset)
+  return NP_GET(space->is_wanted[NP_FOR_FINALIZERS]) && np_decode(&space->decoder, word, &offset)
              ? &space->finalizer_buckets[offset / NP_FINALIZER_BUCKET]
              : NULL;
 }

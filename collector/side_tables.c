@@ -2,6 +2,11 @@
 
 #include "collector/collector.h"
 #include "collector/rescan.h"
+#include "sweeper/pool.h"
+
+bool np_side_tables_open(neap_heap *heap) {
+  return np_chunks_open(&heap->collector->chunks) && np_pool_want_tables(heap, NP_FOR_CYCLES);
+}
 
 void np_side_tables_shrink(neap_heap *heap, np_plan plan) {
   if (plan.scope != NP_FULL)

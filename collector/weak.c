@@ -101,7 +101,7 @@ static void note_move(const neap_heap *heap, np_scope scope, const uint64_t *slo
 
 void np_weak_put(neap_mutator *mutator, uint64_t *to, uint64_t word) {
   bool needs_notes = word && mutator->logs;
-  if (needs_notes && !np_pool_want_table(mutator->heap, NP_MOVES_TABLE)) {
+  if (needs_notes && !np_pool_want_tables(mutator->heap, NP_FOR_WEAK_MOVES)) {
     keep_what_was_read(mutator, word); /* then it is strong this once */
     needs_notes = false;
   }

@@ -14,13 +14,19 @@ static bool open_more(np_chunks *chunks) {
   return opened;
 }
 
-bool np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit) {
+void np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit) {
   np_mutex_init(&chunks->lock);
   chunks->space = space;
   chunks->arena = (void *)space->work_arena;
   uint64_t bytes = limit ? np_min(limit, space->work_arena_size) : space->work_arena_size;
   chunks->capacity = np_max(bytes / sizeof(np_chunk), LEAST_CHUNKS);
-  return open_more(chunks);
+}
+
+bool np_chunks_open(np_chunks *chunks) {
+  np_lock(&chunks->lock);
+  bool opened = chunks->open_bytes > 0 || open_more(chunks);
+  np_unlock(&chunks->lock);
+  return opened;
 }
 
 np_chunk *np_chunk_take(np_chunks *chunks) {

@@ -57,9 +57,10 @@ typedef struct {
   size_t touched_bytes; /* of the arena, that the last release left with pages */
 } np_chunks;
 
-/* `limit` is in bytes; 0 for as many as the space has room for. False, with errno set, if the
- * kernel refuses the first chunks. */
-bool np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit);
+/* `limit` is in bytes; 0 for as many as the space has room for. */
+void np_chunks_init(np_chunks *chunks, const np_space *space, uint64_t limit);
+/* Makes sure that there are some. False, with errno set, if the kernel refuses. */
+bool np_chunks_open(np_chunks *chunks);
 /* Empty; or NULL at the limit. */
 np_chunk *np_chunk_take(np_chunks *chunks);
 void np_chunk_give(np_chunks *chunks, np_chunk *chunk);

@@ -24,12 +24,21 @@ _Static_assert(HUGE_PAGE == 64, "a word of a bit vector stands for one huge page
 
 typedef enum { FREE, POOLED, VACANT } availability;
 
+static void assign(const np_space *space, np_block_property property, size_t first, size_t count,
+                   bool value) {
+  for (size_t end = first + count, in_word; first < end; first += in_word) {
+    in_word = np_min(end - first, 64 - first % 64);
+    np_bits_assign(&space->block_bits[first / 64][property], first % 64, in_word, value);
+  }
+}
+
 static uint64_t word_of(const np_space *space, availability wanted, size_t word) {
   if (word >= np_extent(&space->decoder) / NP_HUGE_PAGE)
     return wanted == POOLED ? 0 : UINT64_MAX;
   if (wanted == POOLED)
-    return space->resident_blocks[word];
-  return ~(space->taken_blocks[word] | (wanted == VACANT ? space->resident_blocks[word] : 0));
+    return space->block_bits[word][NP_IS_RESIDENT];
+  return ~(space->block_bits[word][NP_IS_TAKEN] |
+           (wanted == VACANT ? space->block_bits[word][NP_IS_RESIDENT] : 0));
 }
 
 /* The first block from `from` on for which being `wanted` equals `is`, or else `end`. */
@@ -62,7 +71,7 @@ static bool open_huge_pages(np_space *space, size_t first, size_t end) {
   if (!np_space_extend(space, end) ||
       !np_open_pages(np_block_start(space, (np_block_index)first), (end - first) * NP_BLOCK_SIZE))
     return false;
-  np_bits_assign(space->open_blocks, first, end - first, true);
+  assign(space, NP_IS_OPEN, first, end - first, true);
   return true;
 }
 
@@ -70,7 +79,8 @@ static bool open_huge_pages(np_space *space, size_t first, size_t end) {
 static bool open_run(np_space *space, size_t first, size_t count) {
   size_t end = np_round_up(first + count, HUGE_PAGE);
   size_t extent = np_block_of(np_extent(&space->decoder));
-  for (first -= first % HUGE_PAGE; first < np_min(end, extent) && space->open_blocks[first / 64];)
+  for (first -= first % HUGE_PAGE;
+       first < np_min(end, extent) && space->block_bits[first / 64][NP_IS_OPEN];)
     first += HUGE_PAGE;
   size_t ahead = np_min(end / HUGE_PAGE / 4 * HUGE_PAGE, MOST_OPENED_AHEAD);
   return first == end || open_huge_pages(space, first, np_min(end + ahead, space->block_count)) ||
@@ -83,9 +93,9 @@ static size_t claim(neap_heap *heap, size_t first, size_t count) NP_HOLDS(np_poo
   np_space *space = &heap->space;
   size_t pooled = 0;
   for (size_t i = first; i < first + count; i++)
-    pooled += np_bit_test(space->resident_blocks, i);
-  np_bits_assign(space->taken_blocks, first, count, true);
-  np_bits_assign(space->resident_blocks, first, count, false);
+    pooled += np_block_has(space, NP_IS_RESIDENT, i);
+  assign(space, NP_IS_TAKEN, first, count, true);
+  assign(space, NP_IS_RESIDENT, first, count, false);
   pool->pooled -= pooled;
   NP_SUB(heap->counters.pooled_bytes, pooled * NP_BLOCK_SIZE);
   if (first + count > NP_GET(heap->high_water))
@@ -96,11 +106,11 @@ static size_t claim(neap_heap *heap, size_t first, size_t count) NP_HOLDS(np_poo
 static void unclaim(neap_heap *heap, size_t first, size_t count, availability now)
     NP_HOLDS(np_pool_lock) {
   np_pool *pool = &heap->reclaimer->pool;
-  np_bits_assign(heap->space.taken_blocks, first, count, false);
+  assign(&heap->space, NP_IS_TAKEN, first, count, false);
   pool->lowest_free = np_min(pool->lowest_free, first);
   if (now != POOLED)
     return;
-  np_bits_assign(heap->space.resident_blocks, first, count, true);
+  assign(&heap->space, NP_IS_RESIDENT, first, count, true);
   pool->lowest_pooled = np_min(pool->lowest_pooled, first);
   pool->pooled += count;
   NP_ADD(heap->counters.pooled_bytes, count * NP_BLOCK_SIZE);
@@ -117,18 +127,18 @@ bool np_pool_init(neap_heap *heap, np_pool *pool) {
   pool->trim_below = SIZE_MAX;
   if (!open_run(&heap->space, 0, 1))
     return false;
-  heap->space.taken_blocks[0] = 1;
+  heap->space.block_bits[0][NP_IS_TAKEN] = 1;
   NP_SET(heap->high_water, 1);
   /* The kernel rejoins the pieces of a mapping only if it had pages before np_populate cut it. */
   *(volatile char *)heap->space.base = 0;
   return true;
 }
 
-bool np_pool_want_table(neap_heap *heap, np_optional_table which) {
-  if (!atomic_load(&heap->space.optional[which]->is_spare))
+bool np_pool_want_tables(neap_heap *heap, np_table_group group) {
+  if (atomic_load(&heap->space.is_wanted[group]))
     return true;
   np_lock_pool(&heap->reclaimer->pool);
-  bool opened = np_space_open_optional(&heap->space, which);
+  bool opened = np_space_open_group(&heap->space, group);
   np_unlock_pool(&heap->reclaimer->pool);
   return opened;
 }
@@ -295,7 +305,8 @@ bool np_release(neap_heap *heap, char *start, size_t bytes) {
 /* One past the highest pooled block below `end`, or 0. */
 static size_t end_of_pooled(const np_space *space, size_t end) {
   for (; end > 0; end = (end - 1) / 64 * 64) {
-    uint64_t word = space->resident_blocks[(end - 1) / 64] & np_low_bits((end - 1) % 64 + 1);
+    uint64_t word =
+        space->block_bits[(end - 1) / 64][NP_IS_RESIDENT] & np_low_bits((end - 1) % 64 + 1);
     if (word)
       return (end - 1) / 64 * 64 + np_highest_bit(word) + 1;
   }
@@ -332,7 +343,7 @@ bool np_pool_trim(neap_heap *heap, bool all) {
       surplus ? end_of_pooled(space, np_min(NP_GET(heap->high_water), pool->trim_below)) : 0;
   size_t first = end;
   while (first > 0 && end - first < np_min(surplus, LONGEST_RELEASE) &&
-         np_bit_test(space->resident_blocks, first - 1))
+         np_block_has(space, NP_IS_RESIDENT, first - 1))
     first--;
   claim(heap, first, end - first);
   np_unlock_pool(pool);
@@ -352,7 +363,7 @@ static void close_run(neap_heap *heap, size_t first, size_t end) {
   np_close_pages(np_block_start(&heap->space, (np_block_index)first),
                  (end - first) * NP_BLOCK_SIZE);
   np_lock_pool(&heap->reclaimer->pool);
-  np_bits_assign(heap->space.open_blocks, first, end - first, false);
+  assign(&heap->space, NP_IS_OPEN, first, end - first, false);
   np_unlock_pool(&heap->reclaimer->pool);
 }
 

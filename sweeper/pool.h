@@ -37,8 +37,9 @@ static inline void np_unlock_pool(np_pool *pool) NP_UNLOCKS(np_pool_lock) NP_LOC
 /* False, with errno set, if the kernel refuses the first side tables. */
 bool np_pool_init(neap_heap *heap, np_pool *pool);
 
-/* For a running mutator. Makes sure that the table is open. False if the kernel refuses. */
-bool np_pool_want_table(neap_heap *heap, np_optional_table which);
+/* For a running mutator, or with the turn. Makes sure that they are open. False, with errno set, if
+ * the kernel refuses. */
+bool np_pool_want_tables(neap_heap *heap, np_table_group group);
 /* The first of `count` adjacent blocks, or 0 at the heap limit. Those that are `dirty` need
  * zeroing. Sets `chores` if the releaser now has work. */
 np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chores);

@@ -96,8 +96,8 @@ static void check_pool(neap_heap *heap) {
   size_t pooled = 0;
   np_lock_pool(pool);
   for (np_block_index index = 1; index < NP_GET(heap->high_water); index++) {
-    bool taken = np_bit_test(space->taken_blocks, index);
-    bool resident = np_bit_test(space->resident_blocks, index);
+    bool taken = np_block_has(space, NP_IS_TAKEN, index);
+    bool resident = np_block_has(space, NP_IS_RESIDENT, index);
     CHECK_BLOCK(taken ? !resident : !NP_GET(space->blocks[index].directory), index);
     pooled += resident;
   }

@@ -39,6 +39,7 @@ int np_track_threads(void (*abandon)(neap_mutator *mutator)) {
 
 void np_renew_this_thread(void) {
   np_self *self = &np_this_thread;
+  self->thread = pthread_self();
   self->id = np_thread_id();
   self->cpu_clock = np_thread_clock();
   for (neap_mutator *mutator = self->mutators; mutator; mutator = mutator->next_in_thread) {

@@ -8,6 +8,7 @@ typedef struct {
   neap_mutator *mutators; /* linked by next_in_thread */
   bool is_watched;        /* its exit will be noticed, and the rest is known */
   unsigned exit_rounds;   /* of key destructors, that it has been through with mutators */
+  pthread_t thread;
   int32_t id;
   clockid_t cpu_clock;
   np_native_stack stack; /* with nothing in use */
@@ -31,7 +32,7 @@ static inline neap_mutator *np_thread_mutators(void) {
 
 /* For a watched thread, and a mutator that is not running. */
 static inline void np_self_adopt(np_self *self, neap_mutator *mutator) {
-  NP_SET(mutator->thread, pthread_self());
+  NP_SET(mutator->thread, self->thread);
   NP_SET(mutator->thread_id, self->id);
   NP_SET(mutator->cpu_clock, self->cpu_clock);
   mutator->next_in_thread = self->mutators;

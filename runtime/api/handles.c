@@ -43,7 +43,7 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
 bool neap_finalizer_add(neap_mutator *mutator, void *object) {
   np_require_running(mutator, "neap_finalizer_add");
   np_watch_the_clock(mutator->heap);
-  return np_pool_want_table(mutator->heap, NP_BUCKETS_TABLE) &&
+  return np_pool_want_tables(mutator->heap, NP_FOR_FINALIZERS) &&
          np_finalizers_add(&mutator->heap->collector->finalizers, mutator, (uintptr_t)object);
 }
 

@@ -127,7 +127,7 @@ neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size
   heap->no_barriers = known.no_barriers;
   heap->poisons = np_asan_present();
   heap->annotates = np_tsan_present();
-  heap->epoch = 1;
+  heap->epoch = NP_FIRST_EPOCH;
   np_processors_init(&heap->processors);
   np_world_init(&heap->world);
   np_types_init(&heap->types);

@@ -94,12 +94,15 @@ void neap_detach(neap_mutator *mutator) {
 /* To the world a mutator that is left is a blocked one with an empty stack. Whoever takes its roots
  * may read that until it runs again, so the next thread's stack is put there only afterwards. */
 void neap_leave(neap_mutator *mutator) {
-  np_require_running(mutator, "neap_leave");
+  np_self *self = &np_this_thread;
+  if (self->mutators != mutator || !np_is_running(mutator))
+    np_require_running(mutator, "neap_leave");
   NP_REQUIRE(mutator->defer_depth == 0, "neap_leave was called inside a deferral (rule 4)");
   NP_REQUIRE(!mutator->coroutine,
              "neap_leave was called on a coroutine: switch to the thread's own stack first");
-  np_self_forget(&np_this_thread, mutator);
-  mutator->stack = (np_native_stack){0};
+  np_self_forget(self, mutator);
+  mutator->stack.pointer = mutator->stack.high;
+  mutator->stack.unsafe_pointer = NULL;
   np_world_block(mutator);
   NP_SET(mutator->thread, 0);
 }
@@ -125,6 +128,7 @@ bool neap_reenter(neap_mutator *mutator) {
   require_no_other_running(self, mutator->heap);
   np_self_adopt(self, mutator);
   np_world_unblock(mutator);
-  mutator->stack = self->stack;
+  if (mutator->stack.high != self->stack.high || mutator->stack.low != self->stack.low)
+    mutator->stack = self->stack;
   return true;
 }

@@ -14,14 +14,15 @@ enum {
 };
 
 static uint64_t share_of(uint64_t bytes) {
-  return np_max(bytes / 100 * HEAP_SHARE_PERCENT + bytes % 100 * HEAP_SHARE_PERCENT / 100, NP_MIB);
+  return np_max(bytes / 100 * HEAP_SHARE_PERCENT + bytes % 100 * HEAP_SHARE_PERCENT / 100,
+                NP_LEAST_LIMIT);
 }
 
 static uint64_t stretched(uint64_t bytes) {
   return bytes + bytes / STRETCH_FRACTION;
 }
 
-/* With the lock held. */
+/* With the lock held, once others can see the heap. */
 static void apply(neap_heap *heap) {
   np_allowance *allowance = &heap->allowance;
   uint64_t hard = allowance->fixed_limit;
@@ -43,7 +44,10 @@ void np_allowance_init(neap_heap *heap) {
   allowance->container = (np_cgroup_limits){NP_UNLIMITED, NP_UNLIMITED, NP_UNLIMITED};
   allowance->fixed_limit = heap->options.heap_limit;
   allowance->affinity = np_cpu_count();
-  np_allowance_read(heap);
+  NP_SET(allowance->is_unread, true);
+  apply(heap);
+  if (!heap->options.lazy_start)
+    np_allowance_read(heap);
 }
 
 void np_allowance_read(neap_heap *heap) {
@@ -56,6 +60,7 @@ void np_allowance_read(neap_heap *heap) {
   allowance->read_ns = np_now();
   allowance->read_at_bytes = NP_GET(heap->counters.committed_bytes);
   apply(heap);
+  atomic_store(&allowance->is_unread, false); /* whoever sees this also sees the limits */
   np_unlock(&allowance->lock);
 }
 

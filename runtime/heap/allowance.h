@@ -5,13 +5,17 @@
 #define NP_HEAP_ALLOWANCE_H
 
 #include "runtime/os/cgroup.h"
+#include "runtime/os/memory.h"
 #include "runtime/os/sync.h"
+
+#define NP_LEAST_LIMIT NP_MIB
 
 typedef struct {
   /* Written under the lock, and read without it. */
   _Atomic uint64_t limit;      /* bytes: an allocation that would pass it collects first */
   _Atomic uint64_t hard_limit; /* bytes: one that would pass this fails */
   _Atomic unsigned processors;
+  _Atomic bool is_unread; /* so those ignore the container, which is safe up to NP_LEAST_LIMIT */
 
   np_mutex lock;        /* guards the rest */
   uint64_t fixed_limit; /* bytes, or 0 to follow the container */

@@ -9,7 +9,7 @@ enum { NP_MAX_MARKERS = 64, NP_MAX_PATH = 1024 };
 /* As the heap was created. The allowance and the pacer keep those that can change later. */
 typedef struct {
   bool concurrent, generational, continuous, verify, return_blocks, reducer, memory_saver;
-  bool rcu_fork_hooks, shared_stacks, lazy_threads;
+  bool rcu_fork_hooks, shared_stacks, lazy_start;
   uint64_t collect_every, retain_blocks;
   uint64_t heap_limit;       /* bytes; 0 to follow the container */
   uint64_t heap_growth;      /* percent of live data; 0 for the default */
@@ -29,7 +29,7 @@ bool np_options_parse(np_options *options, const char *text, const char *source,
 bool np_options_parse_changes(np_options *changes, const char *text, neap_error *error);
 
 static inline bool np_starts_threads_early(const np_options *options) {
-  return options->concurrent && !options->lazy_threads;
+  return options->concurrent && !options->lazy_start;
 }
 
 #endif

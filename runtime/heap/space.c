@@ -33,18 +33,20 @@ static size_t table_bytes(const np_table *table, size_t blocks) {
   return np_round_up(blocks * table->bits_per_block / 8, TABLE_ALIGNMENT);
 }
 
-void *np_space_add_table(np_space *space, size_t bits_per_block) {
+static void *add_table(np_space *space, np_table_group group, size_t bits_per_block) {
   NP_REQUIRE(space->table_count < NP_MOST_TABLES, "there are too many side tables");
   np_table *table = &space->tables[space->table_count++];
-  table->bits_per_block = bits_per_block;
+  *table = (np_table){.bits_per_block = bits_per_block, .group = group};
   table->start = carve(space, table_bytes(table, space->block_count));
   return table->start;
 }
 
-static void *add_optional(np_space *space, np_optional_table which, size_t bits_per_block) {
-  space->optional[which] = &space->tables[space->table_count];
-  NP_SET(space->optional[which]->is_spare, true);
-  return np_space_add_table(space, bits_per_block);
+void *np_space_add_table(np_space *space, size_t bits_per_block) {
+  return add_table(space, NP_FOR_CYCLES, bits_per_block);
+}
+
+static np_table_group group_of_cards(size_t parity) {
+  return parity == NP_FIRST_EPOCH % 2 ? NP_FOR_ALLOCATION : NP_FOR_CYCLES;
 }
 
 /* Lays the space out from `start`. The small tables stand together: in a small reservation they are
@@ -53,29 +55,27 @@ static void lay_out(np_space *space, uintptr_t start) {
   space->table_count = 0;
   space->spare = np_round_up(start, NP_HUGE_PAGE);
   space->base = carve(space, space->size);
-  space->taken_blocks = np_space_add_table(space, 1);
-  space->resident_blocks = np_space_add_table(space, 1);
-  space->open_blocks = np_space_add_table(space, 1);
+  space->block_bits = add_table(space, NP_FOR_ALLOCATION, NP_BLOCK_PROPERTIES);
+  space->kept_by_end = add_table(space, NP_FOR_ALLOCATION, 8);
+  space->pins = add_table(space, NP_FOR_ALLOCATION, 8 * sizeof *space->pins);
   for (size_t i = 0; i < 2; i++) {
-    space->condemned[i] = np_space_add_table(space, 8);
-    space->has_dirty_cards[i] = np_space_add_table(space, 8);
+    space->condemned[i] = add_table(space, NP_FOR_CYCLES, 8);
+    space->has_dirty_cards[i] = add_table(space, group_of_cards(i), 8);
   }
-  space->overflowed = np_space_add_table(space, 8);
-  space->has_moves = np_space_add_table(space, 8);
-  space->kept_by_end = np_space_add_table(space, 8);
-  space->pins = np_space_add_table(space, 8 * sizeof *space->pins);
-  space->blocks = np_space_add_table(space, 8 * sizeof(np_block));
-  space->allocated = np_space_add_table(space, 8 * BITMAP_BYTES);
-  space->doomed = np_space_add_table(space, 8 * BITMAP_BYTES);
-  space->free_cells = np_space_add_table(space, 8 * BITMAP_BYTES);
-  space->revivable = np_space_add_table(space, 8 * BITMAP_BYTES);
+  space->overflowed = add_table(space, NP_FOR_CYCLES, 8);
+  space->has_moves = add_table(space, NP_FOR_CYCLES, 8);
+  space->blocks = add_table(space, NP_FOR_ALLOCATION, 8 * sizeof(np_block));
+  space->allocated = add_table(space, NP_FOR_CYCLES, 8 * BITMAP_BYTES);
+  space->doomed = add_table(space, NP_FOR_CYCLES, 8 * BITMAP_BYTES);
+  space->free_cells = add_table(space, NP_FOR_CYCLES, 8 * BITMAP_BYTES);
+  space->revivable = add_table(space, NP_FOR_CYCLES, 8 * BITMAP_BYTES);
   for (size_t i = 0; i < 2; i++) {
-    space->white[i] = np_space_add_table(space, 8 * BITMAP_BYTES);
-    space->cards[i] = np_space_add_table(space, 8 * NP_CARDS_PER_BLOCK);
+    space->white[i] = add_table(space, NP_FOR_CYCLES, 8 * BITMAP_BYTES);
+    space->cards[i] = add_table(space, group_of_cards(i), 8 * NP_CARDS_PER_BLOCK);
   }
-  space->overflow_notes = np_space_add_table(space, 8 * BITMAP_BYTES * NP_SCOPES);
-  space->moved_into = add_optional(space, NP_MOVES_TABLE, 8 * BITMAP_BYTES * NP_SCOPES);
-  space->finalizer_buckets = add_optional(space, NP_BUCKETS_TABLE, 8 * BUCKET_BYTES);
+  space->overflow_notes = add_table(space, NP_FOR_CYCLES, 8 * BITMAP_BYTES * NP_SCOPES);
+  space->moved_into = add_table(space, NP_FOR_WEAK_MOVES, 8 * BITMAP_BYTES * NP_SCOPES);
+  space->finalizer_buckets = add_table(space, NP_FOR_FINALIZERS, 8 * BUCKET_BYTES);
   space->work_arena_size = space->size / 16;
   space->work_arena = carve(space, space->work_arena_size);
 }
@@ -111,6 +111,7 @@ bool np_space_reserve(np_space *space, size_t bytes, size_t extra_bits, const ne
                                 (uintptr_t)space->base,
                                 0,
                                 space->kept_by_end};
+  NP_SET(space->is_wanted[NP_FOR_ALLOCATION], true);
   np_lsan_add_root(space->base, space->size);
   NP_ADD(reserved_bytes, space->mapping_size);
   return true;
@@ -142,20 +143,21 @@ bool np_space_extend(np_space *space, size_t end) {
   for (const np_table *table = space->tables; table < space->tables + space->table_count; table++) {
     size_t open = table_bytes(table, blocks);
     size_t more = table_bytes(table, end) - open;
-    if (more > 0 && !NP_GET(table->is_spare) && !np_space_open(space, table->start + open, more))
+    if (more > 0 && NP_GET(space->is_wanted[table->group]) &&
+        !np_space_open(space, table->start + open, more))
       return false;
   }
   __atomic_store_n(&space->decoder.extent, end * NP_BLOCK_SIZE, __ATOMIC_RELAXED);
   return true;
 }
 
-bool np_space_open_optional(np_space *space, np_optional_table which) {
-  np_table *table = space->optional[which];
-  bool opened = np_space_open(space, table->start,
-                              table_bytes(table, np_block_of(np_extent(&space->decoder))));
-  if (opened)
-    atomic_store(&table->is_spare, false);
-  return opened;
+bool np_space_open_group(np_space *space, np_table_group group) {
+  size_t blocks = np_block_of(np_extent(&space->decoder));
+  for (const np_table *table = space->tables; table < space->tables + space->table_count; table++)
+    if (table->group == group && !np_space_open(space, table->start, table_bytes(table, blocks)))
+      return false;
+  atomic_store(&space->is_wanted[group], true);
+  return true;
 }
 
 void np_space_unmap(np_space *space) {

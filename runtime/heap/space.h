@@ -13,6 +13,7 @@ enum {
   NP_CARD_FRESH  /* holds only objects allocated since the last snapshot */
 };
 
+enum { NP_FIRST_EPOCH = 1 };
 enum { NP_NOT_CONDEMNED, NP_CONDEMNED, NP_CONDEMNED_TAIL };
 
 /* How a slot's word becomes an offset. */
@@ -42,17 +43,27 @@ static inline bool np_decode(const np_decoder *decoder, uint64_t word, size_t *o
   return *offset < np_extent(decoder);
 }
 
+/* Opening a table costs a short process as much as all else that it does with the heap, and most
+ * heaps never use some. So each group stays closed until it is wanted. */
+typedef enum {
+  NP_FOR_ALLOCATION,
+  NP_FOR_CYCLES,
+  NP_FOR_WEAK_MOVES,
+  NP_FOR_FINALIZERS,
+  NP_TABLE_GROUPS
+} np_table_group;
+
 /* Address space with so many bits for each block. */
 typedef struct {
   char *start;
   size_t bits_per_block;
-  _Atomic bool is_spare; /* it stays closed until it is wanted */
+  np_table_group group;
 } np_table;
 
-/* Tables that most heaps never use. */
-typedef enum { NP_MOVES_TABLE, NP_BUCKETS_TABLE, NP_OPTIONAL_TABLES } np_optional_table;
-
 enum { NP_MOST_TABLES = 32, NP_FINALIZER_BUCKET = 1024 };
+
+typedef enum { NP_IS_TAKEN, NP_IS_RESIDENT, NP_IS_OPEN, NP_BLOCK_PROPERTIES } np_block_property;
+typedef uint64_t np_block_bits[NP_BLOCK_PROPERTIES];
 
 typedef struct {
   char *base;
@@ -94,14 +105,14 @@ typedef struct {
 
   _Atomic uint32_t *pins; /* for each block: see sweeper/readers.h */
 
-  uint64_t *taken_blocks, *resident_blocks, *open_blocks; /* a bit for each block: the pool's */
-  char *work_arena; /* for mark stacks and barrier logs, which open it as they need */
+  np_block_bits *block_bits; /* for each 64 blocks: the pool's */
+  char *work_arena;          /* for mark stacks and barrier logs, which open it as they need */
   size_t work_arena_size;
 
   np_table tables[NP_MOST_TABLES];
   size_t table_count;
-  np_table *optional[NP_OPTIONAL_TABLES];
-  uintptr_t spare; /* where the next table goes */
+  _Atomic bool is_wanted[NP_TABLE_GROUPS]; /* written under the pool's lock */
+  uintptr_t spare;                         /* where the next table goes */
   void *mapping;
   size_t mapping_size;
   bool tables_are_open; /* in full, and the work arena too */
@@ -124,14 +135,18 @@ void *np_space_add_table(np_space *space, size_t bits_per_block);
 /* With the pool's lock held: moves the extent to at least that block. False if the kernel refuses.
  */
 bool np_space_extend(np_space *space, size_t end);
-/* With the same lock held: opens the table as far as the others. False if the kernel refuses. */
-bool np_space_open_optional(np_space *space, np_optional_table which);
+/* With the same lock held: opens the group as far as the others. False if the kernel refuses. */
+bool np_space_open_group(np_space *space, np_table_group group);
 void np_space_unmap(np_space *space);
 /* Releases what the side tables hold for a run of free blocks that only the caller can take. */
 void np_space_release_tables(const np_space *space, np_block_index first, size_t count);
 
 static inline np_block_index np_block_of(size_t offset) {
   return (np_block_index)(offset >> NP_BLOCK_SHIFT);
+}
+
+static inline bool np_block_has(const np_space *space, np_block_property property, size_t index) {
+  return (space->block_bits[index / 64][property] & np_bit(index)) != 0;
 }
 
 static inline size_t np_block_offset(np_block_index index) {

@@ -25,6 +25,10 @@ uint64_t np_data_limit(void) {
   return resource_limit(RLIMIT_DATA);
 }
 
+uint64_t np_stack_limit(void) {
+  return resource_limit(RLIMIT_STACK);
+}
+
 unsigned np_cpu_count(void) {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0

@@ -1,12 +1,33 @@
 #include "runtime/os/stack.h"
 
+#include "runtime/os/limits.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/sanitizer.h"
 
 #include <pthread.h>
 #include <unistd.h>
 
+/* The kernel puts no other mapping this close to the top of the main stack. */
+#define MAIN_STACK_GAP (128 * NP_MIB)
+
+extern void *main_stack_end __asm__("__libc_stack_end");
+
+/* pthread_getattr_np would parse /proc/self/maps, which takes longer than making a heap. */
+static bool find_main_stack(np_native_stack *stack) {
+  uintptr_t high = ((uintptr_t)main_stack_end | (np_page_size() - 1)) + 1;
+  uintptr_t room = np_stack_limit() < MAIN_STACK_GAP ? np_stack_limit() : MAIN_STACK_GAP;
+  if (high - (uintptr_t)__builtin_frame_address(0) > room)
+    return false;
+  *stack = (np_native_stack){.low = (const char *)(high - room),
+                             .high = (const char *)high,
+                             .pointer = (const char *)high,
+                             .grows = true};
+  return true;
+}
+
 int np_native_stack_find(np_native_stack *stack) {
+  if (gettid() == getpid() && find_main_stack(stack))
+    return 0;
   pthread_attr_t attributes;
   int result = pthread_getattr_np(pthread_self(), &attributes);
   if (result != 0)

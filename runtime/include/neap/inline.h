@@ -64,7 +64,7 @@ NEAP_API void neap_stats_read_sized(neap_heap *heap, neap_stats *stats, size_t s
 /* A program that is built with this header gets these options, unless it sets them. One that was
  * built with an earlier header keeps the behaviour that it had. */
 #ifndef NEAP_DEFAULT_OPTIONS
-#define NEAP_DEFAULT_OPTIONS "shared-stacks=off,lazy-threads=on"
+#define NEAP_DEFAULT_OPTIONS "shared-stacks=off,lazy-start=on"
 #endif
 NEAP_API neap_heap *neap_heap_create_with_defaults(const neap_config *config, size_t size,
                                                    const char *defaults, neap_error *error);
