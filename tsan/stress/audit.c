@@ -1,8 +1,6 @@
 /* A mark and sweep of the model, which compares each object that it reaches with the heap. */
 #include "tsan/stress/stress.h"
 
-#include <stdlib.h>
-
 typedef struct {
   worker *worker;
   audit_mode mode;
@@ -29,7 +27,7 @@ static void scan(audit_state *state, shadow *model) {
   if (run.settings.snapshot_path)
     check_id(self, model);
   state->result.weight += 1 + model->slot_count;
-  state->result.counts[model->kind] += state->strong;
+  state->result.counts[model->kind] += state->strong && !model->cancelled;
   bool has_weak_slots = false;
   for (size_t slot = 0; slot < model->slot_count; slot++) {
     if (is_weak_slot(model, slot)) {
@@ -92,7 +90,7 @@ static void forget_unreached(const audit_state *state) {
     *link = model->next;
     if (model->fiber)
       forget_coroutine(model);
-    free(model);
+    free_shadow(model);
   }
 }
 

@@ -39,9 +39,17 @@ void take_snapshot(worker *self) {
   BUMP(run.snapshots, 1);
 }
 
+static void *visit_inherited_heaps(void *arg) {
+  worker *self = arg;
+  visit_side_heaps(&self->random);
+  return NULL;
+}
+
 static _Noreturn void go_on_alone(worker *self) {
   run.settings.forks = false;
   audit(self, AUDIT_ROUTINE);
+  trade_mutators(self);
+  neap_blocking(self->mutator, visit_inherited_heaps, self);
   for (size_t i = 0; i < CHILD_OPERATIONS; i++)
     random_operation(self);
   neap_collect(self->mutator, NEAP_REDUCE);
@@ -58,12 +66,14 @@ static void *await_child(void *child) {
 
 /* Only at the outermost level, because an audit frees the models that outer operations hold. */
 void fork_and_check(worker *self) {
-  if (!run.settings.forks || self->nesting > 0)
+  if (!run.settings.forks)
     return;
+  BUMP(run.forks_under_way, 1);
   pid_t child = fork();
   EXPECT(child >= 0, "cannot fork");
   if (child == 0)
     go_on_alone(self);
+  BUMP(run.forks_under_way, (uint64_t)-1);
   neap_blocking(self->mutator, await_child, &child);
   BUMP(run.children, 1);
 }

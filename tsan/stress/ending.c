@@ -34,7 +34,8 @@ static void check_that_the_dead_are_gone(worker *workers) {
   if (!run.settings.precise)
     return;
   EXPECT_EQUAL(PEEK(run.owners_destroyed) + reachable[OWNER], PEEK(run.owners_made));
-  EXPECT_EQUAL(PEEK(run.finalizers_run) + reachable[FINALIZABLE], PEEK(run.finalizers_added));
+  EXPECT_EQUAL(PEEK(run.finalizers_run) + PEEK(run.finalizers_cancelled) + reachable[FINALIZABLE],
+               PEEK(run.finalizers_added));
 }
 
 static void drop_everything(worker *workers) {
@@ -49,10 +50,12 @@ static void drop_everything(worker *workers) {
       POKE(run.queued_all, true);
       neap_finalizer_queue_all(self->mutator);
       drain_finalizers(self);
+      neap_handle_free(self->mutator, run.symbols);
     }
     end_shift(self, true);
   }
-  EXPECT_EQUAL(PEEK(run.finalizers_run), PEEK(run.finalizers_added));
+  EXPECT_EQUAL(PEEK(run.finalizers_run) + PEEK(run.finalizers_cancelled),
+               PEEK(run.finalizers_added));
 }
 
 static void check_accounts(void) {
@@ -92,11 +95,13 @@ static void on_clean_stack(void *(*body)(void *)) {
 }
 
 void end_run(worker *workers) {
+  detach_left_mutators();
   check_that_the_dead_are_gone(workers);
   drop_everything(workers);
   on_clean_stack(empty_the_heap);
   check_accounts();
   neap_heap_destroy(run.heap);
+  close_side_heaps();
   EXPECT_EQUAL(PEEK(run.owners_destroyed), PEEK(run.owners_made));
   for (size_t i = 0; i < run.settings.mutators; i++)
     free_fibers(&workers[i]);

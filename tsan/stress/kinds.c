@@ -8,17 +8,29 @@
 typedef struct {
   const char *name;
   size_t fixed, element, first_slot, stride;
+  size_t alignment; /* in bytes, or 0 for the default */
 } kind_layout;
 
 static const kind_layout layouts[KINDS] = {
-    [CELL] = {"cell", 2, 0, 1, 1},           [NODE] = {"node", 8, 0, 1, 2},
-    [VECTOR] = {"vector", 1, 1, 1, 1},       [RECORDS] = {"records", 1, 3, 2, 3},
-    [WIDE] = {"wide", 150, 0, 4, 7},         [WIDE_ELEMENTS] = {"wide elements", 1, 70, 33, 35},
-    [BYTES] = {"bytes", 1, 1, 0, 0},         [UNZEROED] = {"unzeroed", 1, 1, 0, 0},
-    [TABLE] = {"table", 1, 2, 1, 1},         [OWNER] = {"owner", 3, 1, 3, 1},
-    [TRACED] = {"traced", 4, 0, 1, 1},       [PARCEL] = {.name = "parcel"},
-    [FINALIZABLE] = {.name = "finalizable"}, [WEAK] = {.name = "weak reference"},
-    [EPHEMERON] = {.name = "ephemeron"},     [VALUE_STACK] = {.name = "value stack"},
+    [CELL] = {"cell", 2, 0, 1, 1, 0},
+    [NODE] = {"node", 8, 0, 1, 2, 0},
+    [VECTOR] = {"vector", 1, 1, 1, 1, 0},
+    [RECORDS] = {"records", 1, 3, 2, 3, 0},
+    [WIDE] = {"wide", 150, 0, 4, 7, 0},
+    [WIDE_ELEMENTS] = {"wide elements", 1, 70, 33, 35, 0},
+    [BYTES] = {"bytes", 1, 1, 0, 0, 0},
+    [UNZEROED] = {"unzeroed", 1, 1, 0, 0, 0},
+    [ALIGNED] = {"aligned vector", 1, 1, 1, 1, 128},
+    [PAGE_ALIGNED] = {"page-aligned node", 8, 0, 1, 2, 4096},
+    [TABLE] = {"table", 1, 2, 1, 1, 0},
+    [LATE_TABLE] = {"late table", 1, 2, 1, 1, 0},
+    [OWNER] = {"owner", 3, 1, 3, 1, 0},
+    [TRACED] = {"traced", 4, 0, 1, 1, 0},
+    [PARCEL] = {.name = "parcel"},
+    [FINALIZABLE] = {.name = "finalizable"},
+    [WEAK] = {.name = "weak reference"},
+    [EPHEMERON] = {.name = "ephemeron"},
+    [VALUE_STACK] = {.name = "value stack"},
     [COROUTINE] = {.name = "coroutine"},
 };
 
@@ -93,7 +105,8 @@ static void register_laid_out(object_kind kind) {
   neap_type_info info = {.size = layout->fixed * 8,
                          .element_size = layout->element * 8,
                          .destroy = kind == OWNER ? destroy_owner : NULL,
-                         .no_zeroing = kind == UNZEROED};
+                         .no_zeroing = kind == UNZEROED,
+                         .alignment = layout->alignment};
   if (kind == WIDE) {
     info.refs_map = fixed;
   } else if (kind == WIDE_ELEMENTS) {
@@ -101,6 +114,9 @@ static void register_laid_out(object_kind kind) {
   } else if (kind == TABLE) {
     info.element_refs = 1;
     info.element_weak_refs = 2;
+  } else if (kind == LATE_TABLE) {
+    info.element_refs = 1;
+    info.element_late_weak_refs = 2;
   } else if (kind == TRACED && run.settings.no_barriers) {
     info.trace = trace_slots;
   } else {
@@ -117,16 +133,25 @@ void register_kinds(void) {
   register_finalizables();
 }
 
+static void check_alignment(object_kind kind, const void *object) {
+  EXPECT(word_of(object) % (layouts[kind].alignment ? layouts[kind].alignment : 16) == 0,
+         "the %s at %p is misaligned", kind_name(kind), object);
+}
+
 void *allocate(worker *self, object_kind kind, size_t elements) {
   uint64_t *object = layouts[kind].element
                          ? neap_alloc_array(self->mutator, run.types[kind], elements)
                          : neap_alloc(self->mutator, run.types[kind]);
   EXPECT(object, "cannot allocate a %s of %zu elements", kind_name(kind), elements);
-  EXPECT(word_of(object) % 16 == 0, "the new %s at %p is misaligned", kind_name(kind),
-         (void *)object);
+  check_alignment(kind, object);
   EXPECT(kind == UNZEROED || object[0] == 0, "the new %s at %p is in use, or was not zeroed",
          kind_name(kind), (void *)object);
   return object;
+}
+
+static size_t slots_in(const kind_layout *layout, size_t words) {
+  bool has_slots = layout->stride && words > layout->first_slot;
+  return has_slots ? (words - layout->first_slot - 1) / layout->stride + 1 : 0;
 }
 
 shadow *make_object(worker *self, object_kind kind, size_t tail_words) {
@@ -150,9 +175,7 @@ shadow *make_object(worker *self, object_kind kind, size_t tail_words) {
     *owned = stamp;
     object[OWNED_WORD] = word_of(owned);
   }
-  bool has_slots = layout->stride && words > layout->first_slot;
-  size_t slot_count = has_slots ? (words - layout->first_slot - 1) / layout->stride + 1 : 0;
-  shadow *model = new_shadow(self, kind, object, slot_count);
+  shadow *model = new_shadow(self, kind, object, slots_in(layout, words));
   model->stamp = stamp;
   model->words = words;
   return model;
@@ -163,10 +186,40 @@ uint64_t *laid_out_slot(const shadow *model, size_t slot) {
   return (uint64_t *)model->object + layout->first_slot + slot * layout->stride;
 }
 
-void check_laid_out(const shadow *model) {
+static void check_patterns(const shadow *model, size_t end) {
   const uint64_t *object = model->object;
-  for (size_t word = 0; word < model->words; word = next_sample(word, model->words))
+  for (size_t word = 0; word < end; word = next_sample(word, model->words))
     EXPECT(!holds_pattern(model->kind, word) || object[word] == pattern(model->stamp, word),
            "lost object: word %zu of the %s at %p is %#" PRIx64 ", not %#" PRIx64, word,
            kind_name(model->kind), model->object, object[word], pattern(model->stamp, word));
+}
+
+void check_laid_out(const shadow *model) {
+  check_patterns(model, model->words);
+}
+
+size_t element_words(object_kind kind) {
+  return layouts[kind].element;
+}
+
+size_t elements_of(const shadow *model) {
+  return (model->words - layouts[model->kind].fixed) / layouts[model->kind].element;
+}
+
+void reshape(shadow *model, size_t elements) {
+  const kind_layout *layout = &layouts[model->kind];
+  uint64_t *object = model->object;
+  size_t words = layout->fixed + elements * layout->element;
+  size_t kept = words < model->words ? words : model->words;
+  check_alignment(model->kind, object);
+  check_patterns(model, kept);
+  for (size_t word = kept; model->kind != UNZEROED && word < words;
+       word = kept + next_sample(word - kept, words - kept))
+    EXPECT(object[word] == 0, "word %zu of the %s at %p, which is new, is not zero", word,
+           layout->name, model->object);
+  for (size_t word = 0; word < words; word = next_sample(word, words))
+    if (holds_pattern(model->kind, word))
+      object[word] = pattern(model->stamp, word);
+  model->words = words;
+  set_slot_count(model, slots_in(layout, words));
 }

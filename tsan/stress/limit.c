@@ -5,6 +5,7 @@
 #include "tsan/stress/stress.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum { MOST_PIECES = 8192, SMALLEST_PIECE_WORDS = 1024, PIECE_WORDS_RANGE = 16384 };
 
@@ -69,7 +70,22 @@ static void let_workers_pass(const worker *workers) {
       nap(500);
 }
 
+static uint64_t limit_in_force(void) {
+  neap_stats stats;
+  neap_stats_read(run.heap, &stats);
+  return stats.limit_bytes;
+}
+
+static void move_limit(uint64_t mebibytes) {
+  char options[64];
+  neap_error error;
+  snprintf(options, sizeof options, "heap-limit=%" PRIu64 "M", mebibytes);
+  EXPECT(neap_configure(run.heap, options, &error), "%s", error.message);
+  EXPECT_EQUAL(limit_in_force(), mebibytes << 20);
+}
+
 void *hoarder(void *workers) {
+  const uint64_t least_mebibytes = limit_in_force() >> 20;
   uint64_t random = scramble(run.settings.seed);
   is_hoarder = true;
   neap_on_limit(run.heap, shed, NULL);
@@ -77,6 +93,7 @@ void *hoarder(void *workers) {
     POKE(run.hoarding, true);
     let_workers_pass(workers);
     POKE(was_shed, false);
+    move_limit(least_mebibytes + random_below(&random, least_mebibytes / 4));
     neap_mutator *mutator = neap_attach(run.heap);
     EXPECT(mutator, "cannot attach");
     fill(mutator, &random);

@@ -46,12 +46,10 @@ static bool holds_owner(const shadow *vector, size_t slot) {
   return vector->slots[slot].target && vector->slots[slot].target->kind == OWNER;
 }
 
-/* Only the vector refers to them, and their destructors make a loss plain to see. */
+/* Only the vector refers to them. */
 static void add_owners(worker *self, shadow *vector, size_t first, size_t count) {
-  for (size_t i = 0; i < NEW_OWNERS; i++) {
-    shadow *owner = make_object(self, OWNER, 0);
-    write_slot(self, vector, first + below(self, count), (value){word_of(owner->object), owner});
-  }
+  for (size_t i = 0; i < NEW_OWNERS; i++)
+    store_new_owner(self, vector, first + below(self, count));
 }
 
 /* Moves some that are about to be overwritten to registers, which the marker has already read. */
@@ -62,15 +60,6 @@ static void rescue_owners(worker *self, const shadow *vector, size_t first, size
       slot++;
     if (holds_owner(vector, slot))
       hold(self, vector->slots[slot].target);
-  }
-}
-
-static void check_slots(worker *self, shadow *vector) {
-  check_object(self, vector);
-  for (size_t slot = 0; slot < vector->slot_count; slot++) {
-    const shadow *target = read_slot(self, vector, slot).target;
-    if (holds_owner(vector, slot))
-      check_object(self, target);
   }
 }
 
@@ -86,7 +75,7 @@ static void copy_within(worker *self, shadow *vector, size_t count, copy_shape s
   rescue_owners(self, vector, target, count);
   neap_copy(self->mutator, laid_out_slot(vector, target), laid_out_slot(vector, source), count * 8);
   memmove(&vector->slots[target], &vector->slots[source], count * sizeof(value));
-  check_slots(self, vector);
+  check_with_owners(self, vector);
 }
 
 /* The vector stays out of the worker's graph, where it would outweigh all else in an audit. */

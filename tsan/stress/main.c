@@ -22,6 +22,7 @@ static _Noreturn void refuse(const char *argument) {
           "  --mutators N    1 to 64 (2)\n"
           "  --sleepers N    of those, how many sleep through collections; not all (0)\n"
           "  --old N         chains of old objects, of about 300 bytes each; at least 4 (256)\n"
+          "  --side-heaps N  keep making, using and destroying about that many other heaps (0)\n"
           "  --precise       do not scan stacks\n"
           "  --shared-stacks hand references through a sleeper's stack; for shared-stacks=on\n"
           "  --boxed         NaN-box half of the references\n"
@@ -61,6 +62,8 @@ static stress_settings parse_settings(char **argument) {
       settings.sleepers = (size_t)number_after(argument++, 0, MOST_MUTATORS);
     else if (strcmp(*argument, "--old") == 0)
       settings.board_slots = (size_t)number_after(argument++, 4, 1e8);
+    else if (strcmp(*argument, "--side-heaps") == 0)
+      settings.side_heaps = (size_t)number_after(argument++, 0, MOST_SIDE_HEAPS);
     else if (strcmp(*argument, "--precise") == 0)
       settings.precise = true;
     else if (strcmp(*argument, "--shared-stacks") == 0)
@@ -117,6 +120,7 @@ static void create_heap(void) {
   root_frame frame;
   begin_shift(&self, &frame);
   fill_board(&self);
+  make_symbol_table(&self);
   end_shift(&self, true);
   if (run.settings.subscribe)
     EXPECT(neap_subscribe(run.heap, hear_cycles, NULL), "cannot subscribe");
@@ -127,6 +131,16 @@ static uint64_t operations_done(void) {
   for (size_t i = 0; i < run.settings.mutators; i++)
     total += PEEK(workers[i].operations);
   return total;
+}
+
+static const char *side_heap_shortfall(void) {
+  if (PEEK(run.side_heaps_destroyed) == 0)
+    return "no side heap was destroyed";
+  if (PEEK(run.squeezes) == 0)
+    return "no side heap was squeezed by the others";
+  if (PEEK(run.stalls) == 0)
+    return "the main heap never went on while side heaps were stalled in destructors";
+  return NULL;
 }
 
 /* What the run has not shown yet, or NULL. */
@@ -145,6 +159,8 @@ static const char *shortfall(const neap_stats *stats) {
     return "no destructor ran, no finalizer was queued, or no weak reference was cleared";
   if (PEEK(run.stashes) == 0)
     return "no worker held objects in a heavy stack";
+  if (PEEK(run.trades) == 0)
+    return "no worker took over a mutator that was left";
   if (run.settings.sleepers > 0 && PEEK(run.long_sleeps) == 0)
     return "no worker slept through several edens and full collections";
   if (run.settings.shared_stacks && PEEK(run.handed_through) == 0)
@@ -159,7 +175,7 @@ static const char *shortfall(const neap_stats *stats) {
     return "fewer than two snapshots were written";
   if (run.settings.forks && PEEK(run.children) == 0)
     return "no child was forked";
-  return NULL;
+  return run.settings.side_heaps > 0 ? side_heap_shortfall() : NULL;
 }
 
 /* A slow machine runs on until it has shown as much as a fast one. */
@@ -188,7 +204,7 @@ int main(int argc, char **argv) {
   seed_delays(run.settings.seed);
   create_heap();
 
-  pthread_t threads[MOST_MUTATORS + MONITORS + 1];
+  pthread_t threads[MOST_MUTATORS + MONITORS + LANDLORDS + 1];
   size_t count = 0;
   for (; count < run.settings.mutators; count++) {
     workers[count].random = scramble(scramble(run.settings.seed) + count);
@@ -198,6 +214,8 @@ int main(int argc, char **argv) {
   }
   for (size_t i = 0; i < MONITORS; i++)
     threads[count++] = start_thread(monitor, pointer_of(run.settings.seed * MONITORS + i));
+  for (size_t i = 0; run.settings.side_heaps > 0 && i < LANDLORDS; i++)
+    threads[count++] = start_thread(landlord, pointer_of(~run.settings.seed * LANDLORDS + i));
   if (run.settings.limit)
     threads[count++] = start_thread(hoarder, workers);
   neap_stats stats = watch();
@@ -212,6 +230,11 @@ int main(int argc, char **argv) {
          " retired=%" PRIu64 " long_copies=%" PRIu64 " stashes=%" PRIu64,
          operations_done(), PEEK(run.audits), stats.eden_collections, stats.full_collections,
          stats.retired_blocks, PEEK(run.long_copies), PEEK(run.stashes));
+  printf(" trades=%" PRIu64 " rehashes=%" PRIu64 " extensions=%" PRIu64 " steps_ended=%" PRIu64,
+         PEEK(run.trades), PEEK(run.rehashes), PEEK(run.extensions), PEEK(run.steps_ended));
+  if (run.settings.side_heaps > 0)
+    printf(" side_heaps=%" PRIu64 " squeezes=%" PRIu64 " stalls=%" PRIu64,
+           PEEK(run.side_heaps_destroyed), PEEK(run.squeezes), PEEK(run.stalls));
   if (run.settings.sleepers > 0)
     printf(" long_sleeps=%" PRIu64, PEEK(run.long_sleeps));
   if (run.settings.shared_stacks)

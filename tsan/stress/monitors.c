@@ -10,9 +10,15 @@ typedef struct {
   uint64_t linger_us;
 } inspection;
 
+/* An array that has a span to itself can grow in place. */
+static bool may_have_size(const neap_cell *first, size_t size) {
+  bool is_alone = first->size > NP_BLOCK_SIZE / 2 && word_of(first->start) % NP_BLOCK_SIZE == 0;
+  return is_alone ? size >= first->size : size == first->size;
+}
+
 static void expect_same_cell(const neap_cell *cell, void *data) {
   const neap_cell *first = data;
-  EXPECT(cell->start == first->start && cell->size == first->size &&
+  EXPECT(cell->start == first->start && may_have_size(first, cell->size) &&
              strcmp(cell->type_name, first->type_name) == 0,
          "the block of the %s of %zu bytes at %p was retyped under a reader: it is now a %s of %zu "
          "at %p",
@@ -84,6 +90,8 @@ void *monitor(void *seed) {
     read_statistics(&stats);
     if (PEEK(run.may_collect) && one_in(&random, 500))
       neap_memory_pressure(run.heap);
+    if (PEEK(run.may_collect) && one_in(&random, 20))
+      reconfigure(&random);
     if (run.settings.subscribe)
       listen_briefly(1000);
     else

@@ -25,7 +25,7 @@ static void make_any(worker *self) {
   /* Plain stores, which are allowed until the next safepoint. */
   for (size_t left = below(self, 3); left > 0 && model->slot_count > 0; left--) {
     size_t slot = below(self, model->slot_count);
-    model->slots[slot] = self->registers[below(self, REGISTERS)];
+    model->slots[slot] = fit_for_slot(model, slot, self->registers[below(self, REGISTERS)]);
     *laid_out_slot(model, slot) = model->slots[slot].word;
   }
   hold(self, model);
@@ -135,7 +135,7 @@ static void copy_slots(worker *self) {
   memmove(&to->slots[target], &from->slots[source], count * sizeof(value));
 }
 
-static void *run_nested(void *arg) {
+void *run_nested(void *arg) {
   worker *self = arg;
   self->nesting++;
   for (size_t left = below(self, 8); left > 0; left--)
@@ -215,6 +215,11 @@ void start_cycle(worker *self) {
   }
 }
 
+void outlast_cycle(worker *self) {
+  if (PEEK(run.may_collect))
+    neap_collect(self->mutator, chance(self, 4) ? NEAP_FULL : NEAP_EDEN);
+}
+
 static void idle(worker *self) {
   neap_idle(self->mutator);
 }
@@ -227,7 +232,7 @@ static void poll_safepoint(worker *self) {
   neap_safepoint(self->mutator);
 }
 
-enum { NOT_IN_DEFERRAL = 1, NESTS = 2 };
+enum { NOT_IN_DEFERRAL = 1, NESTS = 2, OUTERMOST = 4 };
 
 static const struct {
   void (*perform)(worker *self);
@@ -244,11 +249,15 @@ static const struct {
     {store_junk, 30, 0},
     {use_pigeonhole, 30, 0},
     {make_weak, 25, 0},
+    {rehash, 25, 0},
+    {resize_any, 25, 0},
+    {alter_value_stack, 25, 0},
     {visit_coroutine, 20, NOT_IN_DEFERRAL},
     {make_ephemerons, 8, 0},
     {make_finalizable, 8, 0},
     {make_value_stack, 8, 0},
     {suspend_stack, 8, 0},
+    {cancel_finalizer, 8, 0},
     {make_coroutine, 6, NOT_IN_DEFERRAL},
     {defer, 6, NESTS},
     {block, 4, NOT_IN_DEFERRAL | NESTS},
@@ -256,12 +265,19 @@ static const struct {
     {attach_again, 2, NOT_IN_DEFERRAL | NESTS},
     {drop_owners, 2, 0},
     {collect, 3, 0},
+    {take_step, 3, 0},
     {make_big, 2, 0},
+    {run_without_automatic, 2, NESTS},
+    {trade_mutators, 2, OUTERMOST},
+    {lend_mutator, 1, OUTERMOST},
+    {rehash_while_marking, 1, NOT_IN_DEFERRAL},
+    {resize_while_marking, 1, NOT_IN_DEFERRAL},
+    {intern_during_revival, 1, NOT_IN_DEFERRAL},
     {stash, 1, NOT_IN_DEFERRAL | NESTS},
     {copy_long, 1, NOT_IN_DEFERRAL},
     {idle, 1, NOT_IN_DEFERRAL},
     {take_snapshot, 1, NOT_IN_DEFERRAL},
-    {fork_and_check, 1, NOT_IN_DEFERRAL},
+    {fork_and_check, 1, OUTERMOST},
 };
 
 void random_operation(worker *self) {
@@ -272,7 +288,8 @@ void random_operation(worker *self) {
   for (uint64_t ticket = below(self, total); ticket >= operations[chosen].weight; chosen++)
     ticket -= operations[chosen].weight;
   unsigned barred = (self->defer_depth > 0 ? NOT_IN_DEFERRAL : 0U) |
-                    (self->nesting >= DEEPEST_NESTING ? NESTS : 0U);
+                    (self->nesting >= DEEPEST_NESTING ? NESTS : 0U) |
+                    (self->nesting > 0 ? OUTERMOST : 0U);
   if (!(operations[chosen].flags & barred))
     operations[chosen].perform(self);
 }

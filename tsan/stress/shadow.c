@@ -2,6 +2,8 @@
 #include "tsan/stress/stress.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 shadow *new_shadow(worker *self, object_kind kind, void *object, size_t slot_count) {
   EXPECT(object, "cannot allocate a %s", kind_name(kind));
@@ -9,10 +11,31 @@ shadow *new_shadow(worker *self, object_kind kind, void *object, size_t slot_cou
   model->kind = kind;
   model->object = object;
   model->slot_count = slot_count;
+  model->slots = model->first_slots;
   model->next = self->shadows;
   self->shadows = model;
   POKE(run.sightings[below(self, SIGHTINGS)], word_of(object));
   return model;
+}
+
+static void free_later_slots(shadow *model) {
+  if (model->slots != model->first_slots)
+    free(model->slots);
+}
+
+void set_slot_count(shadow *model, size_t slot_count) {
+  if (slot_count > model->slot_count) {
+    value *slots = zeroed_memory(slot_count * sizeof(value));
+    memcpy(slots, model->slots, model->slot_count * sizeof(value));
+    free_later_slots(model);
+    model->slots = slots;
+  }
+  model->slot_count = slot_count;
+}
+
+void free_shadow(shadow *model) {
+  free_later_slots(model);
+  free(model);
 }
 
 static value read_register(const worker *self, size_t index) {
@@ -58,8 +81,20 @@ value read_handle(const worker *self, size_t index) {
   return self->in_handles[index];
 }
 
+bool is_table(const shadow *model) {
+  return model->kind == TABLE || model->kind == LATE_TABLE;
+}
+
 bool is_weak_slot(const shadow *model, size_t slot) {
-  return model->kind == WEAK || model->kind == EPHEMERON || (model->kind == TABLE && slot % 2 == 1);
+  return model->kind == WEAK || model->kind == EPHEMERON || (is_table(model) && slot % 2 == 1);
+}
+
+/* Junk in a weak slot could be cleared at any time. A late one would hand out a finalizable object
+ * while another worker finalized it. */
+value fit_for_slot(const shadow *model, size_t slot, value content) {
+  bool is_unfit =
+      !content.target || (model->kind == LATE_TABLE && content.target->kind == FINALIZABLE);
+  return is_unfit && is_weak_slot(model, slot) ? (value){0} : content;
 }
 
 static uint64_t load_word(worker *self, const shadow *model, size_t slot) {
@@ -97,7 +132,7 @@ static void note_cleared(worker *self, shadow *model, size_t slot) {
 static bool looks_cleared(const shadow *model, size_t slot) {
   if (model->kind == EPHEMERON)
     return neap_ephemeron_cleared(model->object);
-  return model->kind == TABLE && is_weak_slot(model, slot) &&
+  return is_table(model) && is_weak_slot(model, slot) &&
          neap_weak_cleared(laid_out_slot(model, slot));
 }
 
@@ -114,15 +149,28 @@ value read_slot(worker *self, shadow *model, size_t slot) {
   return model->slots[slot];
 }
 
+static void set_ephemeron(worker *self, shadow *model, value content) {
+  if (neap_ephemeron_set(self->mutator, model->object, pointer_of(content.word))) {
+    EXPECT(read_slot(self, model, KEY).target, "the ephemeron at %p took a value with no key",
+           model->object);
+    model->slots[VALUE] = content;
+  } else {
+    EXPECT(!read_slot(self, model, KEY).target,
+           "the ephemeron at %p refused a value, but has a key", model->object);
+  }
+}
+
 void write_slot(worker *self, shadow *model, size_t slot, value content) {
-  if (model->kind == WEAK || model->kind == EPHEMERON ||
+  if (model->kind == WEAK || (model->kind == EPHEMERON && slot == KEY) ||
       (model->kind == COROUTINE && self->defer_depth > 0))
     return;
-  if (!content.target && is_weak_slot(model, slot))
-    content.word = 0; /* junk could be cleared at any time */
+  content = fit_for_slot(model, slot, content);
+  if (model->kind == EPHEMERON) {
+    set_ephemeron(self, model, content);
+    return;
+  }
   if (model->kind == VALUE_STACK) {
-    resume_value_stack(self, model->object);
-    self->resumed->base[slot] = content.word;
+    write_stack_word(self, model, slot, content.word);
   } else if (model->kind == COROUTINE) {
     write_local(self, model, slot, content.word);
   } else if (run.settings.no_barriers) {
@@ -144,9 +192,22 @@ void check_object(worker *self, const shadow *model) {
   } else if (model->kind == FINALIZABLE) {
     check_finalizable(self, model->object);
   } else if (model->kind == VALUE_STACK) {
-    const neap_stack *stack = model->object;
-    EXPECT_EQUAL((uint64_t)(stack->top - stack->base), model->slot_count);
+    check_value_stack(self, model);
   } else if (model->kind == COROUTINE) {
     check_coroutine(model);
+  }
+}
+
+void store_new_owner(worker *self, shadow *model, size_t slot) {
+  shadow *owner = make_object(self, OWNER, 0);
+  write_slot(self, model, slot, (value){word_of(owner->object), owner});
+}
+
+void check_with_owners(worker *self, shadow *model) {
+  check_object(self, model);
+  for (size_t slot = 0; slot < model->slot_count; slot++) {
+    const shadow *target = read_slot(self, model, slot).target;
+    if (target && target->kind == OWNER)
+      check_object(self, target);
   }
 }

@@ -14,6 +14,7 @@ typedef struct {
   worker *worker;
   void (*meanwhile)(worker *self);
   neap_stack *value_stack; /* NULL if the places are in C frames */
+  bool is_suspended;
   size_t frames_per_place;
   uint64_t *places[PLACES];
   value contents[PLACES];
@@ -21,7 +22,10 @@ typedef struct {
 
 static void put(stash *held, size_t place, value content) {
   held->contents[place] = content;
-  *held->places[place] = content.word;
+  if (held->is_suspended && !run.settings.no_barriers)
+    neap_store_word(held->worker->mutator, held->places[place], content.word);
+  else
+    *held->places[place] = content.word;
 }
 
 static value look(const stash *held, size_t place) {
@@ -59,13 +63,29 @@ static void move_about(stash *held) {
   }
 }
 
+static void grow(stash *held) {
+  worker *self = held->worker;
+  neap_stack *outgrown = held->value_stack;
+  size_t words = (size_t)(outgrown->end - outgrown->base) + below(self, LEAST_STACK_WORDS);
+  neap_stack *stack = held->value_stack = neap_stack_grow(self->mutator, outgrown, words);
+  EXPECT(stack, "cannot grow a value stack to %zu words", words);
+  for (size_t place = 0; place < PLACES; place++)
+    held->places[place] = stack->base + (held->places[place] - outgrown->base);
+}
+
 /* The markers read a suspended stack in pieces, and resuming it must give them the rest. */
-static void suspend_across_snapshot(const stash *held) {
+static void suspend_across_snapshot(stash *held) {
   worker *self = held->worker;
   self->frame->scratch = held->value_stack;
   neap_stack_suspend(self->mutator, held->value_stack);
+  held->is_suspended = true;
   start_cycle(self);
+  if (chance(self, 2))
+    move_about(held);
+  if (chance(self, 3))
+    grow(held);
   neap_stack_resume(self->mutator, held->value_stack);
+  held->is_suspended = false;
   self->frame->scratch = NULL;
 }
 
@@ -79,6 +99,8 @@ static void use(stash *held) {
     suspend_across_snapshot(held);
   else if (chance(self, 2))
     start_cycle(self);
+  if (held->value_stack && chance(self, 4))
+    grow(held);
   move_about(held);
   for (size_t place = 0; place < PLACES; place++)
     look(held, place);
@@ -107,18 +129,26 @@ static void stash_in_value_stack(stash *held) {
   for (size_t place = 0; place < PLACES; place++)
     held->places[place] = stack->base + place * (words / PLACES) + below(self, words / PLACES);
   use(held);
-  neap_stack_suspend(self->mutator, stack);
+  neap_stack_suspend(self->mutator, held->value_stack);
 }
 
-void with_stash(worker *self, void (*meanwhile)(worker *self)) {
+static void hold_stash(worker *self, bool in_value_stack, void (*meanwhile)(worker *self)) {
   stash *held = zeroed_memory(sizeof *held);
   held->worker = self;
   held->meanwhile = meanwhile;
   held->frames_per_place = LEAST_FRAMES_PER_PLACE + below(self, 5);
-  if (run.settings.precise || chance(self, 3))
+  if (in_value_stack)
     stash_in_value_stack(held);
   else
     descend(held, 0);
   free(held);
   BUMP(run.stashes, 1);
+}
+
+void with_stash(worker *self, void (*meanwhile)(worker *self)) {
+  hold_stash(self, run.settings.precise || chance(self, 3), meanwhile);
+}
+
+void with_value_stash(worker *self, void (*meanwhile)(worker *self)) {
+  hold_stash(self, true, meanwhile);
 }

@@ -17,6 +17,7 @@ typedef struct {
   uint64_t collections;      /* the least that a run must see */
   size_t mutators, sleepers; /* the second are among the first */
   size_t board_slots;        /* each holds a chain of old objects */
+  size_t side_heaps;         /* that are kept between visits */
   bool precise, boxed, no_barriers, subscribe, nested, limit, forks, soak, shared_stacks;
   const char *snapshot_path; /* or NULL */
 } stress_settings;
@@ -31,9 +32,12 @@ typedef enum {
   WIDE_ELEMENTS,
   BYTES,
   UNZEROED,
-  TABLE,  /* strong and weak slots in turn */
-  OWNER,  /* has a destructor and external memory */
-  TRACED, /* with no_barriers, its slots are found by a callback */
+  ALIGNED,
+  PAGE_ALIGNED,
+  TABLE,      /* strong and weak slots in turn */
+  LATE_TABLE, /* strong and late weak ones */
+  OWNER,      /* has a destructor and external memory */
+  TRACED,     /* with no_barriers, its slots are found by a callback */
   LAID_OUT_KINDS,
   /* These check themselves, so any thread can. To the model they have no slots. */
   PARCEL = LAID_OUT_KINDS,
@@ -47,7 +51,7 @@ typedef enum {
   KINDS
 } object_kind;
 
-enum { MOST_MUTATORS = 64 };
+enum { MOST_MUTATORS = 64, MOST_SIDE_HEAPS = 64, LANDLORDS = 2 };
 enum { SIGHTINGS = 256, REGISTERS = 16, HANDLES = 32, FIBERS = 4, PIGEONHOLES = 16 };
 enum { KEY, VALUE }; /* the slots of an ephemeron */
 
@@ -59,17 +63,20 @@ typedef struct {
   stress_settings settings;
   neap_heap *heap;
   const neap_type *types[REGISTERED_KINDS];
-  neap_handle *board;
+  neap_handle *board, *symbols;
 
   _Atomic bool may_collect; /* on request: not until the heap has retired a block unasked */
   _Atomic bool stopping;
-  _Atomic bool hoarding;                 /* the heap may be at its limit */
-  _Atomic bool queued_all;               /* even reachable objects are being finalized */
+  _Atomic bool hoarding;   /* the heap may be at its limit */
+  _Atomic bool queued_all; /* even reachable objects are being finalized */
+  _Atomic uint64_t forks_under_way;
   _Atomic uint64_t sightings[SIGHTINGS]; /* addresses of objects, many of them dead by now */
   _Atomic uint64_t audits, parcels_on_board, limits_reached, snapshots, children, long_copies;
   _Atomic uint64_t stashes, long_sleeps, handed_through;
   _Atomic uint64_t owners_made, owners_destroyed;
-  _Atomic uint64_t finalizers_added, finalizers_run, weak_cleared;
+  _Atomic uint64_t finalizers_added, finalizers_run, finalizers_cancelled, weak_cleared;
+  _Atomic uint64_t trades, rehashes, extensions, steps_ended;
+  _Atomic uint64_t side_heaps_destroyed, squeezes, stalls;
   _Atomic uint64_t events_heard, cycles_heard, nested_edens;
 } stress_run;
 
@@ -88,28 +95,32 @@ typedef struct {
 struct shadow {
   object_kind kind;
   bool dead;      /* the library has said so, by clearing a reference or releasing a stack */
+  bool cancelled; /* a finalizable object that has no finalizer now */
   uint64_t audit; /* the last that reached it */
   uint64_t stamp;
   uint64_t id; /* in snapshots, once it has been seen to have one */
   void *object;
   size_t words, slot_count;
   fiber *fiber;
+  uint64_t **top;       /* where a value stack's is bound, or NULL */
   shadow *next;         /* among all of the worker's */
   shadow *next_to_scan; /* these two are the audit's */
   shadow *next_weak;
-  value slots[];
+  value *slots; /* `first_slots`, until the object outgrows them */
+  value first_slots[];
 };
 
 /* The only references on a worker's C stack that count, but for those of stashes.c. */
 typedef struct {
   uint64_t registers[REGISTERS];
-  void *scratch;
+  void *scratch, *second_scratch;
 } root_frame;
 
 typedef struct {
   uint64_t random;
   neap_mutator *mutator;
   root_frame *frame;
+  bool is_away; /* the frame is on no stack that the library scans */
   value registers[REGISTERS];
   /* Between shifts the registers wait in the handles from HANDLES on. */
   neap_handle *handles[HANDLES + REGISTERS];
@@ -119,6 +130,7 @@ typedef struct {
   _Atomic uint64_t root_visits; /* by pauses */
   _Atomic uint64_t operations;  /* outermost ones, finished */
   neap_stack *resumed;
+  uint64_t *top; /* several of its value stacks are bound to this */
   fiber *fibers[FIBERS];
   size_t defer_depth, nesting;
   size_t garbage_phase;
@@ -152,10 +164,18 @@ void *allocate(worker *self, object_kind kind, size_t elements);
 shadow *make_object(worker *self, object_kind kind, size_t tail_words);
 uint64_t *laid_out_slot(const shadow *model, size_t slot);
 void check_laid_out(const shadow *model);
+/* 0 if it is no array. */
+size_t element_words(object_kind kind);
+size_t elements_of(const shadow *model);
+/* For an array that has just been resized: checks what it kept and gained, and patterns that. */
+void reshape(shadow *model, size_t elements);
 
 /* ---- shadow.c ---- */
 
 shadow *new_shadow(worker *self, object_kind kind, void *object, size_t slot_count);
+/* New slots are empty. */
+void set_slot_count(shadow *model, size_t slot_count);
+void free_shadow(shadow *model);
 /* The model of the object in a random register, or NULL. */
 shadow *pick_object(worker *self);
 void set_register(worker *self, size_t index, value content);
@@ -163,13 +183,20 @@ void set_register(worker *self, size_t index, value content);
 void hold(worker *self, shadow *model);
 void set_handle(worker *self, size_t index, value content);
 value read_handle(const worker *self, size_t index);
+bool is_table(const shadow *model);
 bool is_weak_slot(const shadow *model, size_t slot);
+/* The content, or nothing if the model could not tell what that slot would do with it. */
+value fit_for_slot(const shadow *model, size_t slot, value content);
 /* Reads the heap, and fails unless the model allows what is there. */
 value read_slot(worker *self, shadow *model, size_t slot);
 /* Safepoint. The object and the content must be reachable. Some slots cannot be written. */
 void write_slot(worker *self, shadow *model, size_t slot, value content);
 /* Checks everything but the slots. */
 void check_object(worker *self, const shadow *model);
+/* Safepoint. Stores a new owner, whose destructor makes its loss plain to see. */
+void store_new_owner(worker *self, shadow *model, size_t slot);
+/* Checks the object, its slots, and the owners in them. */
+void check_with_owners(worker *self, shadow *model);
 
 /* ---- audit.c ---- */
 
@@ -181,7 +208,7 @@ typedef enum {
 
 typedef struct {
   size_t weight;        /* objects and slots checked */
-  size_t counts[KINDS]; /* strongly reachable objects */
+  size_t counts[KINDS]; /* strongly reachable objects, less those that are cancelled */
 } audit_result;
 
 /* Safepoint. Checks all that the worker can reach, and forgets the rest. */
@@ -202,18 +229,45 @@ void race_on_board(worker *self);
 
 /* ---- weakness.c ---- */
 
-void register_finalizables(void);
 void make_weak(worker *self);
 void make_ephemerons(worker *self);
+
+/* ---- rehashing.c ---- */
+
+void rehash(worker *self);
+/* Uses both scratch roots. */
+void rehash_while_marking(worker *self);
+
+/* ---- finalizers.c ---- */
+
+void register_finalizables(void);
+void make_symbol_table(worker *self);
+/* These two use the scratch root. */
 void make_finalizable(worker *self);
+void intern_during_revival(worker *self);
+void cancel_finalizer(worker *self);
 void check_finalizable(worker *self, const void *object);
 void drain_finalizers(worker *self);
 
-/* ---- stacks.c ---- */
+/* ---- arrays.c ---- */
+
+void resize_any(worker *self);
+/* Uses the scratch root. */
+void resize_while_marking(worker *self);
+
+/* ---- value_stacks.c ---- */
 
 void make_value_stack(worker *self);
-/* Safepoint. Suspends the one that was resumed before. `stack` may be NULL. */
-void resume_value_stack(worker *self, neap_stack *stack);
+/* Safepoint. Suspends the one that was resumed before. `model` may be NULL. */
+void resume_value_stack(worker *self, const shadow *model);
+/* Safepoint. */
+void write_stack_word(worker *self, const shadow *model, size_t slot, uint64_t word);
+/* Moves the top of one, binds it elsewhere, or grows the stack. Uses the scratch root. */
+void alter_value_stack(worker *self);
+void check_value_stack(const worker *self, const shadow *model);
+
+/* ---- coroutines.c ---- */
+
 void make_coroutine(worker *self);
 /* Switches to one and back, and sometimes finishes it. */
 void visit_coroutine(worker *self);
@@ -230,6 +284,30 @@ void free_fibers(worker *self);
 /* Safepoint. Runs `meanwhile` on a heavy stack that alone holds some new objects, and then moves
  * them about and checks them. Uses the scratch root. */
 void with_stash(worker *self, void (*meanwhile)(worker *self));
+/* Likewise, but never in C frames. */
+void with_value_stash(worker *self, void (*meanwhile)(worker *self));
+
+/* ---- travels.c. No outer operation may be holding references in C frames ---- */
+
+/* Lends the worker's mutator to a new thread, which runs a few operations. */
+void lend_mutator(worker *self);
+/* Leaves it for whoever comes next, and goes on with one that was left earlier. */
+void trade_mutators(worker *self);
+/* For a thread that is not attached. */
+void detach_left_mutators(void);
+
+/* ---- controls.c ---- */
+
+void take_step(worker *self);
+void run_without_automatic(worker *self);
+/* Any thread. */
+void reconfigure(uint64_t *random);
+
+/* ---- landlords.c. No caller is running in the main heap ---- */
+
+void *landlord(void *seed);
+void visit_side_heaps(uint64_t *random);
+void close_side_heaps(void);
 
 /* ---- sleepers.c ---- */
 
@@ -254,6 +332,10 @@ void copy_long(worker *self);
 void make_garbage(worker *self, size_t bytes);
 /* Safepoint. Returns just after a snapshot, as a rule, so that what follows races with marking. */
 void start_cycle(worker *self);
+/* Safepoint. As a rule, the cycle under way has then ended and its destructors have run. */
+void outlast_cycle(worker *self);
+/* Performs a few operations inside another. */
+void *run_nested(void *self);
 void random_operation(worker *self);
 
 /* ---- worker.c ---- */

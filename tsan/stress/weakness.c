@@ -1,26 +1,7 @@
-/* Weak references, weak tables, ephemerons and finalizers.
- *
- * Any worker may be handed a finalizable object, so it refers to nothing in its maker's graph and
- * is never a key there. It carries its own test of the order of weak processing instead. */
+/* Weak references, a weak table that all workers race on, and ephemerons. */
 #include "tsan/stress/stress.h"
 
-#include <string.h>
-
-typedef struct {
-  uint64_t seal; /* made from the address; 0 once finalized */
-  parcel *child;
-  neap_weak *weak_self;      /* cleared before revival */
-  neap_ephemeron *ephemeron; /* its key is the child, so revival saves it */
-} finalizable;
-
 enum { LONGEST_EPHEMERON_CHAIN = 6 };
-
-void register_finalizables(void) {
-  register_kind(FINALIZABLE, (neap_type_info){.size = sizeof(finalizable),
-                                              .refs = NEAP_SLOT(finalizable, child) |
-                                                      NEAP_SLOT(finalizable, weak_self) |
-                                                      NEAP_SLOT(finalizable, ephemeron)});
-}
 
 static void make_reference(worker *self) {
   size_t index = below(self, REGISTERS);
@@ -86,30 +67,9 @@ static void look_up_symbols(worker *self) {
   }
 }
 
-/* Moves whole elements of a private table, within it or into a new one. */
-static void rehash(worker *self) {
-  shadow *from = NULL;
-  for (size_t index = 0; index < REGISTERS; index++) {
-    shadow *model = self->registers[index].target;
-    if (model && model->kind == TABLE && model->slot_count > 0)
-      from = model;
-  }
-  if (!from)
-    return;
-  shadow *to = chance(self, 2) ? from : make_object(self, TABLE, from->slot_count);
-  size_t source = 2 * below(self, from->slot_count / 2);
-  size_t target = 2 * below(self, from->slot_count / 2);
-  size_t count = from->slot_count - (source > target ? source : target);
-  neap_copy(self->mutator, laid_out_slot(to, target), laid_out_slot(from, source), count * 8);
-  memmove(&to->slots[target], &from->slots[source], count * sizeof(value));
-  hold(self, to);
-}
-
-/* A weak reference, and weak slots by both of the ways that are not a plain store. */
 void make_weak(worker *self) {
   make_reference(self);
   look_up_symbols(self);
-  rehash(self);
 }
 
 /* Each value is the next one's key, and the marker meets them in any order. A key is never an
@@ -131,49 +91,4 @@ void make_ephemerons(worker *self) {
     index = below(self, REGISTERS);
     set_register(self, index, content);
   }
-}
-
-void make_finalizable(worker *self) {
-  neap_mutator *mutator = self->mutator;
-  finalizable *object = self->frame->scratch = allocate(self, FINALIZABLE, 0);
-  object->seal = scramble(word_of(object));
-  neap_store(mutator, &object->child, new_chain(self, 1));
-  neap_store(mutator, &object->weak_self, neap_weak_new(mutator, object));
-  neap_store(mutator, &object->ephemeron,
-             neap_ephemeron_new(mutator, object->child, new_chain(self, 1)));
-  EXPECT(object->weak_self && object->ephemeron && neap_finalizer_add(mutator, object),
-         "cannot make a finalizable object");
-  BUMP(run.finalizers_added, 1);
-  hold(self, new_shadow(self, FINALIZABLE, object, 0));
-  self->frame->scratch = NULL;
-}
-
-static void check_parts(worker *self, const finalizable *object, const void *weak_target) {
-  EXPECT(object->seal == scramble(word_of(object)),
-         "the object at %p is lost, or was finalized twice or while reachable",
-         (const void *)object);
-  EXPECT_EQUAL(check_chain(object->child), 1);
-  EXPECT_EQUAL(word_of(neap_weak_get(self->mutator, object->weak_self)), word_of(weak_target));
-  EXPECT_EQUAL(word_of(neap_ephemeron_key(self->mutator, object->ephemeron)),
-               word_of(object->child));
-  EXPECT_EQUAL(check_chain(neap_ephemeron_value(self->mutator, object->ephemeron)), 1);
-}
-
-void check_finalizable(worker *self, const void *object) {
-  check_parts(self, object, object);
-}
-
-void drain_finalizers(worker *self) {
-  finalizable *object;
-  while ((object = neap_finalizer_next(self->mutator))) {
-    /* Taking it deleted the queue's reference, perhaps before the marker came to it. */
-    self->frame->scratch = object;
-    neap_safepoint(self->mutator);
-    const void *reachable =
-        PEEK(run.queued_all) ? neap_weak_get(self->mutator, object->weak_self) : NULL;
-    check_parts(self, object, reachable);
-    object->seal = 0;
-    BUMP(run.finalizers_run, 1);
-  }
-  self->frame->scratch = NULL;
 }

@@ -8,7 +8,7 @@ static void visit_frame(neap_visitor *visitor, void *data) {
   worker *self = data;
   EXPECT(self->defer_depth == 0, "the world stopped inside a deferral");
   BUMP(self->root_visits, 1);
-  if (run.settings.precise)
+  if (run.settings.precise || self->is_away)
     neap_visit(visitor, self->frame, sizeof *self->frame / 8);
 }
 

@@ -62,6 +62,9 @@ sleepers-precise||--mutators 4 --sleepers 2 --precise
 sleepers-nested-edens|continuous=on|--mutators 8 --sleepers 6 --nested --old 4000
 sleepers-snapshots||--mutators 4 --sleepers 2 --snapshots @.heapsnapshot
 sleepers-shared-stacks|shared-stacks=on|--mutators 4 --sleepers 2 --shared-stacks
+side-heaps||--side-heaps 6
+side-heaps-continuous-precise|continuous=on|--side-heaps 12 --precise --mutators 3
+side-heaps-markers|markers=$markers|--side-heaps 4 --old 20000 --nested
 END
 }
 
@@ -81,6 +84,7 @@ fork_cells() {
   echo "forks|verify=on|tsan/neap-stress --forks --mutators 3"
   echo "forks-continuous|continuous=on,markers=3|tsan/neap-stress --forks --old 4000 --precise"
   echo "forks-sleepers|continuous=on|tsan/neap-stress --forks --mutators 4 --sleepers 2"
+  echo "forks-side-heaps||tsan/neap-stress --forks --mutators 3 --side-heaps 6"
   echo "forks-stopworld|concurrent=off|tsan/neap-stress --forks --mutators 3"
 }
 

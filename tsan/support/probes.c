@@ -29,6 +29,9 @@ bool plant_fault(const char *name) {
       [NP_FAULT_RELEASE_WITH_DESTRUCTORS] = "release-with-destructors",
       [NP_FAULT_UNSETTLED_WEAK_SLOT] = "unsettled-weak-slot",
       [NP_FAULT_RUN_BEFORE_ROOTS] = "run-before-roots",
+      [NP_FAULT_HASTY_LATE_READ] = "hasty-late-read",
+      [NP_FAULT_UNNOTED_WEAK_MOVE] = "unnoted-weak-move",
+      [NP_FAULT_UNLOGGED_RESIZE] = "unlogged-resize",
   };
   for (size_t fault = 0; fault < sizeof names / sizeof *names; fault++)
     if (strcmp(name, names[fault]) == 0) {

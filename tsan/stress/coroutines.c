@@ -1,33 +1,10 @@
-/* Both kinds of coroutine. To the model, each is an object whose slots are written in an odd way.
- */
+/* Native coroutines. To the model, each is an object whose slots are written in an odd way. */
 #include "tsan/stress/context.h"
 #include "tsan/stress/stress.h"
 
 #include <stdlib.h>
 
-enum { LOCALS = 4, NATIVE_STACK_BYTES = 256 * 1024, MOST_STACK_WORDS = 48 };
-
-void resume_value_stack(worker *self, neap_stack *stack) {
-  if (self->resumed == stack)
-    return;
-  if (stack)
-    neap_stack_resume(self->mutator, stack);
-  if (self->resumed)
-    neap_stack_suspend(self->mutator, self->resumed);
-  self->resumed = stack;
-}
-
-void make_value_stack(worker *self) {
-  size_t depth = below(self, MOST_STACK_WORDS);
-  neap_stack *stack = neap_stack_new(self->mutator, depth + below(self, MOST_STACK_WORDS));
-  shadow *model = new_shadow(self, VALUE_STACK, stack, depth);
-  resume_value_stack(self, stack);
-  for (size_t slot = 0; slot < depth; slot++) {
-    model->slots[slot] = chance(self, 8) ? self->registers[below(self, REGISTERS)] : (value){0};
-    *stack->top++ = model->slots[slot].word;
-  }
-  hold(self, model);
-}
+enum { LOCALS = 4, NATIVE_STACK_BYTES = 256 * 1024 };
 
 struct fiber {
   _Alignas(16) char stack[NATIVE_STACK_BYTES]; /* first, so that `release` can find the rest */
