@@ -120,6 +120,18 @@ void np_verifier_end_write(neap_heap *heap, const uint64_t *slot) NP_LOCKING_UNC
   np_unlock(&verifier->lock);
 }
 
+void np_verifier_extend(neap_heap *heap, const void *start, size_t bytes) {
+  np_verifier *verifier = heap->verifier;
+  if (!verifier)
+    return;
+  np_lock(&verifier->lock);
+  uint64_t *shadow = &verifier->shadow[word_index(heap, start)];
+  for (size_t i = 0; i < bytes / 8; i++)
+    if (shadow[i]) /* an earlier object's */
+      shadow[i] = 0;
+  np_unlock(&verifier->lock);
+}
+
 bool np_verifier_create(neap_heap *heap, neap_error *error) {
   np_verifier *verifier = heap->verifier = calloc(1, sizeof *verifier);
   if (!verifier)

@@ -27,5 +27,7 @@ void np_verifier_destroy(neap_heap *heap);
  * nothing was written after all. */
 void np_verifier_begin_write(neap_heap *heap);
 void np_verifier_end_write(neap_heap *heap, const uint64_t *slot);
+/* An object is growing over these bytes, which are zeros. Nothing without a verifier. */
+void np_verifier_extend(neap_heap *heap, const void *start, size_t bytes);
 
 #endif
