@@ -12,6 +12,8 @@ static bool find_cell(const np_space *space, size_t offset, neap_cell *found) {
   np_step(NP_STEP_INSPECT);
   np_cell cell = np_cell_of(space, offset);
   const np_block *block = &space->blocks[cell.block];
+  if (np_block_of(offset) >= cell.block + np_block_span(block))
+    return false; /* an array is growing over it, and does not have its new size yet */
   cell.cell = (uint32_t)np_min(cell.cell, block->cell_count - 1U); /* the slack at a span's end */
   *found = (neap_cell){space->base + np_cell_offset(space, cell), block->cell_size,
                        directory->type->name};

@@ -226,6 +226,7 @@ void np_directory_extend(neap_heap *heap, np_block_index index, size_t cell_size
   size_t span = np_block_span(block);
   publish_blocks(&heap->space, directory, index, (np_block_index)(index + span),
                  np_large_span(block, cell_size) - span, false);
+  np_step(NP_STEP_EXTEND);
   np_lock(&directory->lock);
   uint64_t more = cell_size - block->cell_size;
   NP_ADD(heap->counters.allocated_bytes, more);
