@@ -22,6 +22,8 @@ static shadow *follow_move(worker *self, shadow *emptied, void *object) {
 /* Safepoint. Returns the model of the result, which only the caller knows of if it is new. */
 static shadow *resize(worker *self, shadow *model, size_t elements) {
   size_t old_capacity = neap_capacity(self->mutator, model->object);
+  if (model->words >= LONG_WORDS)
+    POKE(run.growing_end, word_of(model->object) + model->words * 8);
   void *object = neap_resize(self->mutator, model->object, elements);
   EXPECT(object, "cannot resize a %s to %zu elements", kind_name(model->kind), elements);
   size_t capacity = neap_capacity(self->mutator, object);

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { SMALLEST_PADDED = 256 * 1024 };
+
 typedef struct {
   const char *address;
   neap_cell cell;
@@ -25,10 +27,13 @@ static void expect_same_cell(const neap_cell *cell, void *data) {
          first->type_name, first->size, first->start, cell->type_name, cell->size, cell->start);
 }
 
-/* The slack at the end of a block counts as part of its last cell. */
+/* The slack at the end of a span counts as part of its last cell. A long object that ends with a
+ * block is padded with another. */
 static bool covers(const neap_cell *cell, const void *address) {
   uint64_t end = word_of(cell->start) + cell->size;
   uint64_t slack = -end % NP_BLOCK_SIZE;
+  if (slack == 0 && cell->size >= SMALLEST_PADDED)
+    slack = NP_BLOCK_SIZE;
   return word_of(address) - word_of(cell->start) < cell->size + (slack < cell->size ? slack : 0);
 }
 
@@ -82,7 +87,9 @@ void *monitor(void *seed) {
   neap_stats stats = {0};
   while (!PEEK(run.stopping)) {
     for (size_t i = 0; i < 32; i++) {
-      uint64_t sighting = PEEK(run.sightings[random_below(&random, SIGHTINGS)]);
+      uint64_t sighting = one_in(&random, 4)
+                              ? PEEK(run.growing_end)
+                              : PEEK(run.sightings[random_below(&random, SIGHTINGS)]);
       inspection asked = {.address = pointer_of(sighting + random_below(&random, 1 << 17)),
                           .linger_us = one_in(&random, 100) ? random_below(&random, 1000) : 0};
       neap_inspect(run.heap, asked.address, look, &asked);

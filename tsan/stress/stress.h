@@ -71,6 +71,7 @@ typedef struct {
   _Atomic bool queued_all; /* even reachable objects are being finalized */
   _Atomic uint64_t forks_under_way;
   _Atomic uint64_t sightings[SIGHTINGS]; /* addresses of objects, many of them dead by now */
+  _Atomic uint64_t growing_end;          /* of the long array that was last about to grow */
   _Atomic uint64_t audits, parcels_on_board, limits_reached, snapshots, children, long_copies;
   _Atomic uint64_t stashes, long_sleeps, handed_through;
   _Atomic uint64_t owners_made, owners_destroyed;
