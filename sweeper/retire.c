@@ -155,7 +155,7 @@ bool np_releaser_step(neap_heap *heap) {
   pool_retiring_blocks(heap, true);
   bool unpinned = take_orders(heap);
   if (reclaimer->draining) {
-    np_allowance_read(heap);
+    np_allowance_refresh(heap);
     return true;
   }
   np_allowance_review(heap);

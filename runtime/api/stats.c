@@ -16,7 +16,7 @@ static void count_allocations(neap_heap *heap) {
 void neap_stats_read_sized(neap_heap *heap, neap_stats *stats, size_t size) {
   count_allocations(heap);
   if (atomic_load(&heap->allowance.is_unread))
-    np_allowance_read(heap);
+    np_allowance_refresh(heap);
   const np_counters *counters = &heap->counters;
   neap_stats known = {.eden_collections = NP_GET(counters->eden_collections),
                       .reducing_collections = NP_GET(counters->reducing_collections),
