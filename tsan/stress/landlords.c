@@ -5,6 +5,7 @@
 
 /* More than there are threads for destructors, so the last gets one only from the timer. */
 enum { STALLED_HEAPS = 3, DOZE_US = 500 };
+enum { ROUNDS_PER_STALL = 32 };
 
 static _Atomic(side_heap *) lots[MOST_SIDE_HEAPS];
 
@@ -22,8 +23,10 @@ static void put_back(size_t lot, side_heap *side) {
 static void visit_lot(uint64_t *random) {
   size_t lot = random_below(random, run.settings.side_heaps);
   side_heap *side = swap_lot(lot, NULL);
-  if (!side)
-    side = open_side_heap(random_bits(random));
+  if (!side) {
+    bool is_concurrent = !one_in(random, 4);
+    side = open_side_heap(random_bits(random), is_concurrent);
+  }
   visit_side_heap(side);
   if (one_in(random, 8))
     close_side_heap(side);
@@ -37,7 +40,8 @@ typedef struct {
   _Atomic bool is_open;
 } gate;
 
-/* A fork waits for the destructors that are running, and holds up every heap meanwhile. */
+/* A fork waits for the destructors that are running, and holds up every heap meanwhile. The keeper
+ * runs them itself if NEAP_OPTIONS has concurrent=off. */
 static void wait_at_gate(void *data) {
   gate *barrier = data;
   bool is_keeper = pthread_equal(barrier->keeper, pthread_self());
@@ -67,7 +71,7 @@ static void stall_heaps(uint64_t *random) {
   gate barrier = {.keeper = pthread_self()};
   side_heap *sides[STALLED_HEAPS];
   for (size_t i = 0; i < STALLED_HEAPS; i++) {
-    sides[i] = open_side_heap(random_bits(random));
+    sides[i] = open_side_heap(random_bits(random), true);
     stall_side_heap(sides[i], wait_at_gate, &barrier);
   }
   while (PEEK(barrier.arrived) < STALLED_HEAPS)
@@ -82,8 +86,8 @@ static void stall_heaps(uint64_t *random) {
 
 void *landlord(void *seed) {
   uint64_t random = scramble(word_of(seed));
-  while (!PEEK(run.stopping)) {
-    if (one_in(&random, 24))
+  for (size_t round = 0; !PEEK(run.stopping); round++) {
+    if (round % ROUNDS_PER_STALL == 0)
       stall_heaps(&random);
     else
       visit_lot(&random);

@@ -159,8 +159,8 @@ static const char *shortfall(const neap_stats *stats) {
     return "no destructor ran, no finalizer was queued, or no weak reference was cleared";
   if (PEEK(run.stashes) == 0)
     return "no worker held objects in a heavy stack";
-  if (PEEK(run.trades) == 0)
-    return "no worker took over a mutator that was left";
+  if (!run.settings.soak && !has_tour_ended())
+    return "some operation was never performed";
   if (run.settings.sleepers > 0 && PEEK(run.long_sleeps) == 0)
     return "no worker slept through several edens and full collections";
   if (run.settings.shared_stacks && PEEK(run.handed_through) == 0)

@@ -280,9 +280,30 @@ static const struct {
     {fork_and_check, 1, OUTERMOST},
 };
 
+enum { OPERATIONS = sizeof operations / sizeof *operations };
+
+static _Atomic size_t tour_begun, tour_ended;
+
+/* Chance alone could keep a slow cell waiting long for a rare operation. The tour starts once they
+ * may request collections, since many do little before that. */
+bool continue_tour(worker *self) {
+  if (!PEEK(run.may_collect) || PEEK(tour_begun) >= OPERATIONS)
+    return false;
+  size_t next = BUMP(tour_begun, 1);
+  if (next >= OPERATIONS)
+    return false;
+  operations[next].perform(self);
+  BUMP(tour_ended, 1);
+  return true;
+}
+
+bool has_tour_ended(void) {
+  return PEEK(tour_ended) == OPERATIONS;
+}
+
 void random_operation(worker *self) {
   uint64_t total = 0;
-  for (size_t i = 0; i < sizeof operations / sizeof *operations; i++)
+  for (size_t i = 0; i < OPERATIONS; i++)
     total += operations[i].weight;
   size_t chosen = 0;
   for (uint64_t ticket = below(self, total); ticket >= operations[chosen].weight; chosen++)

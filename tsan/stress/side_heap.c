@@ -243,12 +243,12 @@ static void register_types(side_heap *side) {
   }
 }
 
-static void create_heap(side_heap *side) {
-  static const char *const variants[] = {
-      "", "", "concurrent=off,", "verify=on,", "retain-blocks=0,", "markers=3,"};
+static void create_heap(side_heap *side, bool is_concurrent) {
+  static const char *const variants[] = {"", "verify=on,", "retain-blocks=0,", "markers=3,"};
   char options[80];
   side->logs = !one_in(&side->random, 4); /* which orders threads, and can hide races */
-  snprintf(options, sizeof options, "%s%sheap-limit=64M", side->logs ? "log=gc," : "",
+  snprintf(options, sizeof options, "%s%s%sheap-limit=64M", side->logs ? "log=gc," : "",
+           is_concurrent ? "" : "concurrent=off,",
            variants[random_below(&side->random, sizeof variants / sizeof *variants)]);
   neap_error error;
   side->heap = neap_heap_create(&(neap_config){.options = options, .precise_stacks = true}, &error);
@@ -257,10 +257,10 @@ static void create_heap(side_heap *side) {
   side->unheard_cycles = cycles_of(side);
 }
 
-side_heap *open_side_heap(uint64_t seed) {
+side_heap *open_side_heap(uint64_t seed, bool is_concurrent) {
   side_heap *side = zeroed_memory(sizeof *side);
   side->random = seed;
-  create_heap(side);
+  create_heap(side, is_concurrent);
   register_types(side);
   side->mutator = neap_attach(side->heap);
   EXPECT(side->mutator, "cannot attach");

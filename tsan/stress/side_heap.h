@@ -5,12 +5,13 @@
 #ifndef TSAN_STRESS_SIDE_HEAP_H
 #define TSAN_STRESS_SIDE_HEAP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct side_heap side_heap;
 
 /* The seed also chooses its options. */
-side_heap *open_side_heap(uint64_t seed);
+side_heap *open_side_heap(uint64_t seed, bool is_concurrent);
 /* Checks it, and does one random thing there. */
 void visit_side_heap(side_heap *side);
 /* Has a destructor call `stall` soon: on a thread of the library's, or on this one if the heap has

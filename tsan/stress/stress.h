@@ -338,6 +338,10 @@ void outlast_cycle(worker *self);
 /* Performs a few operations inside another. */
 void *run_nested(void *self);
 void random_operation(worker *self);
+/* Between them the workers perform every operation once, in a *tour*. This does the next one, if it
+ * is time for that. Not inside another operation. */
+bool continue_tour(worker *self);
+bool has_tour_ended(void);
 
 /* ---- worker.c ---- */
 

@@ -53,7 +53,8 @@ static void *work_one_shift(void *arg) {
       drop_roots(self, 2);
     /* In proportion to the audit, so that checking takes a steady share of the time. */
     for (size_t left = SHORTEST_SPELL + weight / 8; left > 0 && !PEEK(run.stopping); left--) {
-      random_operation(self);
+      if (!continue_tour(self))
+        random_operation(self);
       BUMP(self->operations, 1);
     }
     if (self->sleeps)
