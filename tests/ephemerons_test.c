@@ -1,5 +1,6 @@
 /* An ephemeron keeps its value for exactly as long as something else keeps its key. */
 #include "tests/support/held_cycle.h"
+#include "tests/support/stepped_cycle.h"
 #include "tsan/support/random.h"
 
 /* The key is mortal `id`, and is left in roots[1]; the value is mortal `id + 1`. */
@@ -170,6 +171,77 @@ static void reading_during_revival_gives_the_final_answer(void **state) {
   assert_int_equal(f->deaths, WATCHED_PAIRS / 2);
 }
 
+static void a_young_value_replaces_that_of_an_old_ephemeron(void **state) {
+  fixture *f = *state;
+  neap_ephemeron *pair = new_pair(f, 0);
+  for (size_t id = 2; id < 6; id++) {
+    collect(f, NEAP_FULL);
+    assert_int_equal(deaths_among(f, 1, id), id - 2);
+    assert_true(neap_ephemeron_set(f->mutator, pair, new_mortal(f, id)));
+    collect(f, NEAP_EDEN);
+    assert_alive(f, id);
+    assert_true(node_is(neap_ephemeron_value(f->mutator, pair), id));
+  }
+  assert_true(neap_ephemeron_set(f->mutator, pair, NULL));
+  collect(f, NEAP_FULL);
+  assert_int_equal(f->deaths, 5);
+  assert_ptr_equal(neap_ephemeron_key(f->mutator, pair), f->roots[1]);
+}
+
+static void a_new_value_is_held_no_more_firmly_than_the_first(void **state) {
+  fixture *f = *state;
+  neap_ephemeron *pair = new_pair(f, 0);
+  collect(f, NEAP_FULL);
+  node *value = new_mortal(f, 2);
+  value->next = f->roots[1];
+  assert_true(neap_ephemeron_set(f->mutator, pair, value));
+  f->roots[1] = NULL;
+  collect(f, NEAP_FULL);
+  assert_int_equal(f->deaths, 3);
+  assert_false(neap_ephemeron_set(f->mutator, pair, f));
+  assert_cleared(f, pair);
+}
+
+static void a_value_that_is_set_in_a_cycle_stays_if_and_only_if_the_call_says_so(void **state) {
+  fixture *f = *state;
+  for (size_t round = 0; round < 2 * MOMENTS; round++) {
+    moment when = round / 2;
+    bool key_is_rooted = round % 2;
+    size_t key = 3 * round;
+    neap_ephemeron *pair = new_pair(f, key);
+    if (!key_is_rooted)
+      f->roots[1] = NULL;
+    stepped_cycle cycle;
+    step_to(&cycle, f, when);
+    bool is_set = neap_ephemeron_set(f->mutator, pair, new_mortal(f, key + 2));
+    step_to_end(&cycle);
+    assert_int_equal(is_set, key_is_rooted || (when != EDEN_CLEARS && when != FULL_CLEARS));
+    assert_int_equal(f->deaths_of[key], !is_set);
+    if (!is_set) {
+      assert_cleared(f, pair);
+      continue;
+    }
+    f->roots[1] = neap_ephemeron_key(f->mutator, pair);
+    collect_both(f);
+    assert_true(node_is(neap_ephemeron_value(f->mutator, pair), key + 2));
+    assert_dead(f, key + 1);
+    assert_alive(f, key + 2);
+  }
+}
+
+static void a_nested_eden_keeps_the_young_value_of_a_condemned_ephemeron(void **state) {
+  fixture *f = *state;
+  neap_ephemeron *pair = new_pair(f, 0);
+  stepped_cycle cycle;
+  step_to_marking(&cycle, f, NEAP_FULL);
+  f->roots[2] = neap_ephemeron_value(f->mutator, pair);
+  assert_true(neap_ephemeron_set(f->mutator, pair, new_mortal(f, 2)));
+  step_to_nested_eden(&cycle);
+  step_to_end(&cycle);
+  assert_int_equal(f->deaths, 0);
+  assert_true(node_is(neap_ephemeron_value(f->mutator, pair), 2));
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       EVERY_MODE(the_value_lives_as_long_as_the_key),
@@ -183,6 +255,10 @@ int main(int argc, char **argv) {
       WITH(reading_during_marking_keeps_the_result, ""),
       BOTH_WAYS(the_arguments_survive_the_making_of_an_ephemeron, "collect-every=1,verify=on"),
       WITH(reading_during_revival_gives_the_final_answer, ""),
+      EVERY_MODE(a_young_value_replaces_that_of_an_old_ephemeron),
+      BOTH_WAYS(a_new_value_is_held_no_more_firmly_than_the_first, "verify=on"),
+      PLAIN_AND_VERIFIED(a_value_that_is_set_in_a_cycle_stays_if_and_only_if_the_call_says_so),
+      PLAIN_AND_VERIFIED(a_nested_eden_keeps_the_young_value_of_a_condemned_ephemeron),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -1,5 +1,6 @@
 /* The finalizer queue, its descriptor, and its place in the order of weakness. */
 #include "tests/support/held_cycle.h"
+#include "tests/support/stepped_cycle.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -220,6 +221,154 @@ static void threads_share_the_queue_without_loss_or_repeats(void **state) {
     assert_int_equal(taken[id], 1);
 }
 
+static void cancelling_undoes_every_add_of_that_word_and_no_other(void **state) {
+  fixture *f = *state;
+  enum { ADDS = 3000 };
+  node *cancelled = f->roots[0] = new_mortal(f, 1);
+  node *neighbour = f->roots[1] = new_finalizable(f, 2);
+  assert_false(neap_finalizer_cancel(f->mutator, cancelled));
+  for (size_t i = 0; i < ADDS; i++) {
+    assert_true(neap_finalizer_add(f->mutator, cancelled));
+    if (i == ADDS / 2)
+      collect(f, NEAP_EDEN);
+  }
+  void *others[] = {&neighbour->other, NULL, (void *)41, f};
+  for (size_t i = 0; i < LENGTH(others); i++)
+    assert_false(neap_finalizer_cancel(f->mutator, others[i]));
+  assert_true(neap_finalizer_cancel(f->mutator, cancelled));
+  assert_false(neap_finalizer_cancel(f->mutator, cancelled));
+  f->roots[0] = f->roots[1] = NULL;
+  collect(f, NEAP_FULL);
+  assert_dead(f, 1);
+  assert_int_equal(drain(f, 1), 2);
+}
+
+static void cancelling_reaches_into_the_queue_but_not_past_it(void **state) {
+  fixture *f = *state;
+  node *queued[5];
+  for (size_t id = 0; id < LENGTH(queued); id++)
+    queued[id] = new_finalizable(f, id);
+  collect(f, NEAP_FULL);
+  for (size_t id = 0; id < LENGTH(queued); id += 2)
+    assert_true(neap_finalizer_cancel(f->mutator, queued[id]));
+  collect(f, NEAP_FULL);
+  assert_int_equal(f->deaths, 3);
+  assert_ptr_equal(neap_finalizer_next(f->mutator), queued[1]);
+  assert_false(neap_finalizer_cancel(f->mutator, queued[1]));
+  assert_int_equal(drain(f, 1), 3);
+  assert_false(neap_finalizer_pending(f->mutator));
+}
+
+static void an_add_after_a_cancel_counts_from_then(void **state) {
+  fixture *f = *state;
+  node *first = f->roots[0] = new_finalizable(f, 1);
+  f->roots[1] = new_finalizable(f, 2);
+  collect(f, NEAP_EDEN);
+  assert_true(neap_finalizer_cancel(f->mutator, first));
+  assert_true(neap_finalizer_add(f->mutator, first));
+  f->roots[0] = f->roots[1] = NULL;
+  collect(f, NEAP_FULL);
+  assert_true(node_is(neap_finalizer_next(f->mutator), 2));
+  assert_int_equal(drain(f, 1), 1);
+}
+
+static void shutdown_leaves_out_the_cancelled(void **state) {
+  fixture *f = *state;
+  f->roots[0] = new_finalizable(f, 1);
+  f->roots[1] = new_finalizable(f, 2);
+  assert_true(neap_finalizer_cancel(f->mutator, f->roots[0]));
+  neap_finalizer_queue_all(f->mutator);
+  assert_int_equal(drain(f, 1), 2);
+}
+
+static void cancelling_in_a_cycle_neither_queues_nor_loses_the_object(void **state) {
+  fixture *f = *state;
+  for (moment when = 0; when < MOMENTS; when++) {
+    size_t id = 2 * (size_t)when;
+    node *queued = new_finalizable(f, id);
+    collect(f, NEAP_FULL);
+    node *rooted = f->roots[0] = new_finalizable(f, id + 1);
+    stepped_cycle cycle;
+    step_to(&cycle, f, when);
+    assert_true(neap_finalizer_cancel(f->mutator, f->roots[1] = queued));
+    assert_true(neap_finalizer_cancel(f->mutator, rooted));
+    step_to_end(&cycle);
+    assert_int_equal(deaths_among(f, id, id + 2), 0);
+    f->roots[0] = f->roots[1] = NULL;
+    collect(f, NEAP_FULL);
+    assert_int_equal(deaths_among(f, id, id + 2), 2);
+    drain(f, 0);
+  }
+}
+
+enum { BATCH = 700 };
+
+/* Adds the next batch of the vector at roots[0], in an order that is not that of the addresses. */
+static void add_batch(fixture *f, size_t *added) {
+  node **batch = (node **)f->roots[0] + *added;
+  for (size_t i = BATCH; i-- > 0;)
+    store_mortal(f, &batch[i], *added + i);
+  for (size_t i = 0; i < BATCH; i++)
+    assert_true(neap_finalizer_add(f->mutator, batch[i]));
+  *added += BATCH;
+}
+
+static void assert_all_come_in_order(fixture *f, size_t added) {
+  f->roots[0] = NULL;
+  collect(f, NEAP_FULL);
+  for (size_t id = 0; id < added; id++)
+    assert_true(node_is(neap_finalizer_next(f->mutator), id));
+  drain(f, 0);
+}
+
+static void those_of_one_collection_come_in_the_order_of_their_adding(void **state) {
+  fixture *f = *state;
+  f->roots[0] = new_vector(f, 4 * BATCH);
+  size_t added = 0;
+  for (size_t round = 0; round < 3; round++) {
+    add_batch(f, &added);
+    collect(f, round % 2 ? NEAP_FULL : NEAP_EDEN);
+  }
+  add_batch(f, &added);
+  assert_all_come_in_order(f, added);
+}
+
+static void an_eden_inside_a_full_collection_keeps_the_order(void **state) {
+  fixture *f = *state;
+  f->roots[0] = new_vector(f, 4 * BATCH);
+  size_t added = 0;
+  add_batch(f, &added);
+  collect(f, NEAP_EDEN);
+  add_batch(f, &added);
+  stepped_cycle cycle;
+  step_to_marking(&cycle, f, NEAP_FULL);
+  add_batch(f, &added);
+  step_to_nested_eden(&cycle);
+  add_batch(f, &added);
+  step_to_end(&cycle);
+  assert_all_come_in_order(f, added);
+}
+
+static bool sees_pending(worker *self) {
+  return neap_finalizer_pending(self->mutator);
+}
+
+static void every_thread_sees_whether_any_are_pending(void **state) {
+  fixture *f = *state;
+  new_finalizable(f, 0);
+  new_finalizable(f, 1);
+  assert_false(neap_finalizer_pending(f->mutator));
+  collect(f, NEAP_EDEN);
+  worker other;
+  workers_start(f, &other, 1, sees_pending, NULL);
+  workers_join(&other, 1);
+  for (size_t left = 2; left > 0; left--) {
+    assert_true(neap_finalizer_pending(f->mutator));
+    assert_non_null(neap_finalizer_next(f->mutator));
+  }
+  assert_false(neap_finalizer_pending(f->mutator));
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       EVERY_MODE(only_the_unreachable_are_queued),
@@ -233,6 +382,14 @@ int main(int argc, char **argv) {
       BOTH_WAYS(the_descriptor_is_readable_exactly_while_there_are_entries, ""),
       WITH(the_descriptor_wakes_an_event_loop, ""),
       BOTH_WAYS(threads_share_the_queue_without_loss_or_repeats, "collect-every=1000,verify=on"),
+      EVERY_MODE(cancelling_undoes_every_add_of_that_word_and_no_other),
+      BOTH_WAYS(cancelling_reaches_into_the_queue_but_not_past_it, "verify=on"),
+      BOTH_WAYS(an_add_after_a_cancel_counts_from_then, ""),
+      BOTH_WAYS(shutdown_leaves_out_the_cancelled, ""),
+      PLAIN_AND_VERIFIED(cancelling_in_a_cycle_neither_queues_nor_loses_the_object),
+      EVERY_MODE(those_of_one_collection_come_in_the_order_of_their_adding),
+      PLAIN_AND_VERIFIED(an_eden_inside_a_full_collection_keeps_the_order),
+      BOTH_WAYS(every_thread_sees_whether_any_are_pending, ""),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -191,6 +191,129 @@ static void switching_stacks_behind_the_back_of_the_heap(fixture *f) {
   free(there.uc_stack.ss_sp);
 }
 
+static void allocating_after_leaving(fixture *f) {
+  allocate(f); /* so that the fast path has a cell to give */
+  neap_leave(f->mutator);
+  allocate(f);
+}
+
+static void *leave(void *data) {
+  neap_leave(((fixture *)data)->mutator);
+  return NULL;
+}
+
+static void leaving_twice(fixture *f) {
+  leave(f);
+  leave(f);
+}
+
+static void leaving_inside_a_deferral(fixture *f) {
+  neap_defer_begin(f->mutator);
+  leave(f);
+}
+
+static void leaving_while_blocked(fixture *f) {
+  neap_blocking(f->mutator, leave, f);
+}
+
+static void leaving_for_another_thread(fixture *f) {
+  thread_join(f->mutator, thread_start(leave, f));
+}
+
+static void leave_on_other_stack(void) {
+  leave(switched);
+}
+
+static void jump_to(void *context) {
+  setcontext(context);
+}
+
+static void leaving_on_a_coroutine(fixture *f) {
+  ucontext_t there;
+  switched = f;
+  getcontext(&there);
+  there.uc_stack = (stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack};
+  makecontext(&there, leave_on_other_stack, 0);
+  neap_coroutine_switch(f->mutator,
+                        neap_coroutine_new(f->mutator, other_stack, sizeof other_stack, NULL, NULL),
+                        jump_to, &there);
+}
+
+static void *reenter(void *mutator) {
+  neap_reenter(mutator);
+  return NULL;
+}
+
+static void reentering_a_mutator_that_is_in_use(fixture *f) {
+  thread_join(f->mutator, thread_start(reenter, f->mutator));
+}
+
+static void reentering_while_running_another_mutator(fixture *f) {
+  leave(f);
+  neap_attach(f->heap);
+  neap_reenter(f->mutator);
+}
+
+static void destroying_a_heap_with_a_left_mutator(fixture *f) {
+  leave(f);
+  neap_heap_destroy(f->heap);
+}
+
+static void *new_weak_box(fixture *f) {
+  return neap_alloc(f->mutator, register_type(f, &(neap_type_info){.size = 8, .weak_refs = 1}));
+}
+
+static void moving_from_a_strong_slot(fixture *f) {
+  neap_weak_move(f->mutator, new_weak_box(f), new_vector(f, 1));
+}
+
+static void moving_off_the_heap(fixture *f) {
+  neap_weak_move(f->mutator, f->roots, new_weak_box(f));
+}
+
+static void resizing_what_is_no_array(fixture *f) {
+  neap_resize(f->mutator, new_node(f, 0), 2);
+}
+
+static void resizing_a_value_stack(fixture *f) {
+  neap_resize(f->mutator, neap_stack_new(f->mutator, 4), 8);
+}
+
+static void resizing_by_an_interior_pointer(fixture *f) {
+  neap_resize(f->mutator, new_vector(f, 4) + 2, 8);
+}
+
+static void asking_the_capacity_of_null(fixture *f) {
+  neap_capacity(f->mutator, NULL);
+}
+
+static void switching_from_a_suspended_stack(fixture *f) {
+  neap_stack_switch(f->mutator, neap_stack_new(f->mutator, 4), neap_stack_new(f->mutator, 4));
+}
+
+static void switching_to_a_resumed_stack(fixture *f) {
+  neap_stack *to = resumed_stack(f);
+  neap_stack_switch(f->mutator, resumed_stack(f), to);
+}
+
+static bool bind_top(worker *self) {
+  static uint64_t *top;
+  neap_stack_bind_top(self->mutator, self->data, &top);
+  return true;
+}
+
+static void binding_the_top_of_a_stack_that_another_thread_runs(fixture *f) {
+  worker other;
+  workers_start(f, &other, 1, bind_top, resumed_stack(f));
+  workers_join(&other, 1);
+}
+
+static void growing_a_stack_that_has_overflowed(fixture *f) {
+  neap_stack *stack = resumed_stack(f);
+  stack->top = stack->end + 1;
+  neap_stack_grow(f->mutator, stack, 1000);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       ABORTS(allocating_while_blocked, "neap_alloc", "neap_enter"),
@@ -215,6 +338,26 @@ int main(int argc, char **argv) {
       ABORTS(making_a_coroutine_without_a_stack, "neap_coroutine_new", "no stack"),
       ABORTS(switching_stacks_behind_the_back_of_the_heap, "does not know",
              "neap_coroutine_switch"),
+      ABORTS(allocating_after_leaving, "neap_alloc", "call neap_reenter first"),
+      ABORTS(leaving_twice, "neap_leave was called after", "neap_reenter"),
+      ABORTS(leaving_inside_a_deferral, "neap_leave", "rule 4"),
+      ABORTS(leaving_while_blocked, "neap_leave", "inside neap_blocking"),
+      ABORTS(leaving_for_another_thread, "neap_leave", "another thread's mutator"),
+      ABORTS(leaving_on_a_coroutine, "neap_leave", "on a coroutine"),
+      ABORTS(reentering_a_mutator_that_is_in_use, "neap_reenter", "is using"),
+      ABORTS(reentering_while_running_another_mutator, "neap_reenter", "leave that one first"),
+      ABORTS(destroying_a_heap_with_a_left_mutator, "neap_heap_destroy", "only left"),
+      ABORTS(moving_from_a_strong_slot, "neap_weak_move", "no weak slot"),
+      ABORTS(moving_off_the_heap, "neap_weak_move", "no weak slot"),
+      ABORTS(resizing_what_is_no_array, "neap_resize", "\"node\", which is no array"),
+      ABORTS(resizing_a_value_stack, "neap_resize", "no array"),
+      ABORTS(resizing_by_an_interior_pointer, "neap_resize", "not the start"),
+      ABORTS(asking_the_capacity_of_null, "neap_capacity", "not the start"),
+      ABORTS(switching_from_a_suspended_stack, "neap_stack_switch", "not resumed"),
+      ABORTS(switching_to_a_resumed_stack, "resumed", "running"),
+      ABORTS(binding_the_top_of_a_stack_that_another_thread_runs, "neap_stack_bind_top",
+             "another thread"),
+      ABORTS(growing_a_stack_that_has_overflowed, "top of value stack", "outside"),
   };
   return RUN_SUITE(tests, argc, argv);
 }

@@ -42,6 +42,17 @@ static void bad_layouts_are_refused_with_the_reason(void **state) {
       {{.size = 16, .fields = &outside, .field_count = 1}, "fields"},
       {{.size = 16, .fields = &nameless, .field_count = 1}, "fields"},
       {{.size = 16, .field_count = 1}, "fields"},
+      {{.size = 8, .late_weak_refs = 2}, "late_weak_refs names"},
+      {{.element_size = 8, .element_late_weak_refs = 2}, "element_late_weak_refs names"},
+      {{.element_size = 12, .element_late_weak_refs = 1}, "multiples of 8"},
+      {{.size = 8, .refs = 1, .late_weak_refs = 1}, "both strong and weak"},
+      {{.size = 8, .weak_refs = 1, .late_weak_refs = 1}, "both weak and late"},
+      {{.element_size = 8, .element_weak_refs = 1, .element_late_weak_refs = 1}, "weak and late"},
+      {{.size = 8, .late_weak_refs = 1, .no_zeroing = true}, "no_zeroing"},
+      {{.alignment = 3}, "power of two"},
+      {{.alignment = 48}, "power of two"},
+      {{.alignment = 8192}, "at most 4096"},
+      {{.alignment = SIZE_MAX}, "alignment"},
   };
   for (size_t i = 0; i < LENGTH(cases); i++) {
     neap_type_info info = cases[i].info;
@@ -201,6 +212,50 @@ static void threads_register_types_during_collections(void **state) {
   workers_join(workers, LENGTH(workers));
 }
 
+static void assert_aligned_and_zeroed(void *object, size_t alignment, size_t bytes) {
+  assert_non_null(object);
+  assert_int_equal((uintptr_t)object % (alignment < 16 ? 16 : alignment), 0);
+  assert_true(all_bytes_are(object, bytes, 0));
+  memset(object, 0xab, bytes); /* a neighbour that overlaps it would not be zeroed */
+}
+
+static void objects_and_arrays_have_the_alignment_of_their_type(void **state) {
+  fixture *f = *state;
+  static const size_t sizes[] = {0, 1, 24, 100, 257, 4095, 4097, 8193, 11000, 33000, 250000};
+  for (size_t alignment = 1; alignment <= 4096; alignment *= 2) {
+    const neap_type *array_type =
+        register_type(f, &(neap_type_info){.size = 3, .element_size = 1, .alignment = alignment});
+    f->roots[0] = neap_alloc(f->mutator, array_type);
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+      const neap_type *type =
+          register_type(f, &(neap_type_info){.size = sizes[i], .alignment = alignment});
+      for (size_t cell = 0; cell < 3; cell++) {
+        assert_aligned_and_zeroed(neap_alloc(f->mutator, type), alignment, sizes[i]);
+        assert_aligned_and_zeroed(neap_alloc_array(f->mutator, array_type, sizes[i]), alignment,
+                                  3 + sizes[i]);
+      }
+      f->roots[0] = neap_resize(f->mutator, f->roots[0], sizes[i]);
+      assert_aligned_and_zeroed(f->roots[0], alignment, 0);
+    }
+    collect(f, NEAP_EDEN);
+  }
+}
+
+static void aligned_objects_are_traced_and_freed_like_any(void **state) {
+  fixture *f = *state;
+  for (size_t alignment = 32; alignment <= 4096; alignment *= 2) {
+    neap_type_info info = {
+        .size = sizeof(node) + 8, .refs = NEAP_SLOT(node, next), .alignment = alignment};
+    const neap_type *type = register_type(f, &info);
+    assert_int_equal(list_grow(f->mutator, type, &f->roots[0], 300), 300);
+    assert_true(make_garbage(f->mutator, type, 300));
+    collect_both(f);
+    assert_true(list_is_intact(f->roots[0], 300));
+    assert_int_equal(stats_of(f).live_bytes, 300 * (alignment < 64 ? 64 : alignment));
+    f->roots[0] = NULL;
+  }
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       WITH(bad_layouts_are_refused_with_the_reason, ""),
@@ -212,6 +267,8 @@ int main(int argc, char **argv) {
       WITH(an_older_description_leaves_later_fields_at_zero, ""),
       BOTH_WAYS(no_zeroing_objects_keep_what_is_written, ""),
       WITH(threads_register_types_during_collections, "continuous=on"),
+      BOTH_WAYS(objects_and_arrays_have_the_alignment_of_their_type, ""),
+      BOTH_WAYS(aligned_objects_are_traced_and_freed_like_any, "verify=on"),
   };
   return RUN_SUITE(tests, argc, argv);
 }

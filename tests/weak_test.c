@@ -2,6 +2,7 @@
 /* wraps: sched_yield */
 #include "collector/collector.h"
 #include "tests/support/held_cycle.h"
+#include "tests/support/stepped_cycle.h"
 #include "tsan/support/random.h"
 
 #include <string.h>
@@ -112,65 +113,6 @@ static void reading_during_marking_keeps_the_target(void **state) {
   assert_ptr_equal(neap_weak_get(f->mutator, f->roots[1]), f->roots[2]);
 }
 
-/* Takes a cycle from one start or end pause to the next, and holds the collector after each. As
- * with a held_cycle, the test must not stall or collect meanwhile. */
-typedef struct {
-  fixture *f;
-  neap_collection collection;
-  _Atomic size_t pauses, held_after;
-  worker requester;
-} stepped_cycle;
-
-static void hold_after_pause(const neap_event *event, void *data) {
-  stepped_cycle *cycle = data;
-  if (event->kind != NEAP_EVENT_PAUSE || strcmp(event->detail, "unlink") == 0)
-    return;
-  size_t pause = ++cycle->pauses;
-  AWAIT(NULL, cycle->held_after > pause);
-}
-
-static bool request(worker *self) {
-  neap_collect(self->mutator, ((const stepped_cycle *)self->data)->collection);
-  return true;
-}
-
-/* The main thread is blocked throughout, so it is not the one that conducts the pause. */
-static void *await_next_pause(void *arg) {
-  stepped_cycle *cycle = arg;
-  if (++cycle->held_after == 1)
-    workers_start(cycle->f, &cycle->requester, 1, request, cycle);
-  AWAIT(NULL, cycle->pauses == cycle->held_after);
-  return NULL;
-}
-
-static void step(stepped_cycle *cycle) {
-  neap_blocking(cycle->f->mutator, await_next_pause, cycle);
-}
-
-static void step_to_marking(stepped_cycle *cycle, fixture *f, neap_collection collection) {
-  *cycle = (stepped_cycle){.f = f, .collection = collection};
-  assert_true(neap_subscribe(f->heap, hold_after_pause, cycle));
-  step(cycle);
-}
-
-/* Marking has ended, and no slot has been cleared yet. */
-static void step_to_clearing(stepped_cycle *cycle, np_scope scope) {
-  step(cycle);
-  assert_true(np_heap_phase(cycle->f->heap, scope) == NP_PHASE_CLEAR_WEAK);
-}
-
-static void step_to_nested_eden(stepped_cycle *cycle) {
-  request_collection(cycle->f, NEAP_EDEN);
-  step(cycle);
-  assert_true(np_heap_logs(cycle->f->heap, NP_FULL) && np_heap_logs(cycle->f->heap, NP_EDEN));
-}
-
-static void finish(stepped_cycle *cycle) {
-  cycle->held_after = SIZE_MAX;
-  workers_join(&cycle->requester, 1);
-  neap_unsubscribe(cycle->f->heap, hold_after_pause, cycle);
-}
-
 /* The ways to get at a weak slot. Each may overwrite the slot before it, and keeps nothing alive
  * by other means: where it can, it returns the word that it copied without a weak read. */
 typedef void *reader(fixture *f, void **slot);
@@ -266,7 +208,7 @@ static void read_during_marking(fixture *f, neap_collection collection) {
   stepped_cycle cycle;
   step_to_marking(&cycle, f, collection);
   assert_group_reads_alive(f, FIRST_GROUP);
-  finish(&cycle);
+  step_to_end(&cycle);
   assert_only_the_unread_died(f, FIRST_GROUP);
 }
 
@@ -289,7 +231,7 @@ static void read_before_clearing(fixture *f, neap_collection collection, np_scop
   step_to_clearing(&cycle, scope);
   assert_group_reads_null(f, FIRST_GROUP);
   assert_group_reads_alive(f, SECOND_GROUP);
-  finish(&cycle);
+  step_to_end(&cycle);
   assert_int_equal(deaths_among(f, FIRST_GROUP, FIRST_GROUP + GROUP), GROUP);
   assert_only_the_unread_died(f, SECOND_GROUP);
 }
@@ -317,7 +259,7 @@ static void every_read_in_a_nested_eden_keeps_the_target_in_both_cycles(void **s
   nest_an_eden(&cycle, f);
   assert_group_reads_alive(f, FIRST_GROUP);
   assert_group_reads_alive(f, SECOND_GROUP);
-  finish(&cycle);
+  step_to_end(&cycle);
   assert_only_the_unread_died(f, FIRST_GROUP);
   assert_only_the_unread_died(f, SECOND_GROUP);
 }
@@ -329,7 +271,7 @@ static void reads_after_a_nested_mark_drop_the_young_and_keep_the_old(void **sta
   step_to_clearing(&cycle, NP_EDEN);
   assert_group_reads_alive(f, FIRST_GROUP);
   assert_group_reads_null(f, SECOND_GROUP);
-  finish(&cycle);
+  step_to_end(&cycle);
   assert_only_the_unread_died(f, FIRST_GROUP);
   assert_int_equal(deaths_among(f, SECOND_GROUP, SECOND_GROUP + GROUP), GROUP);
 }
@@ -348,7 +290,7 @@ static void an_exchange_takes_a_dead_word_for_null(void **state) {
   assert_true(neap_compare_exchange(f->mutator, &table[0], &expected, f->roots[1]));
   assert_false(neap_compare_exchange(f->mutator, &table[1], &dead, f->roots[1]));
   assert_null(dead);
-  finish(&cycle);
+  step_to_end(&cycle);
   assert_int_equal(f->deaths, 2);
   assert_true(node_is(neap_weak_load(f->mutator, &table[0]), 2));
 }
@@ -372,7 +314,7 @@ static void an_integer_that_looks_dead_is_left_alone_outside_weak_slots(void **s
   assert_int_equal((uintptr_t)copy.next, integer);
   assert_null(copy.other);
   assert_int_equal(copy.id, integer);
-  finish(&cycle);
+  step_to_end(&cycle);
 }
 
 static _Atomic(const np_collector *) watched_collector;
@@ -399,12 +341,12 @@ static void nothing_is_swept_while_a_mutator_helps_to_clear(void **state) {
   step_to_clearing(&cycle, NP_FULL);
   collector->weak.helpers++;
   watched_collector = collector;
-  cycle.held_after = SIZE_MAX;
+  stop_holding(&cycle);
   AWAIT(f->mutator, collector_waited || f->deaths > 0);
   uint64_t freed = stats_of(f).freed_bytes;
   watched_collector = NULL;
   collector->weak.helpers--;
-  finish(&cycle);
+  step_to_end(&cycle);
   assert_int_equal(freed, 0);
   assert_dead(f, 0);
 }
