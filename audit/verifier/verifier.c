@@ -120,6 +120,17 @@ void np_verifier_end_write(neap_heap *heap, const uint64_t *slot) NP_LOCKING_UNC
   np_unlock(&verifier->lock);
 }
 
+void np_verifier_extended(neap_heap *heap, const void *start, size_t bytes) {
+  if (!heap->verifier)
+    return;
+  uint64_t *shadow = &heap->verifier->shadow[word_index(heap, start)];
+  np_lock(&heap->verifier->lock);
+  for (size_t i = 0; i < bytes / 8; i++)
+    if (shadow[i]) /* leaves the shadow of a sparse array untouched */
+      shadow[i] = 0;
+  np_unlock(&heap->verifier->lock);
+}
+
 bool np_verifier_create(neap_heap *heap, neap_error *error) {
   np_verifier *verifier = heap->verifier = calloc(1, sizeof *verifier);
   if (!verifier)

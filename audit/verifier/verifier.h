@@ -27,5 +27,7 @@ void np_verifier_destroy(neap_heap *heap);
  * nothing was written after all. */
 void np_verifier_begin_write(neap_heap *heap);
 void np_verifier_end_write(neap_heap *heap, const uint64_t *slot);
+/* An object has grown over these bytes, which are zeros. Their shadow is an earlier object's. */
+void np_verifier_extended(neap_heap *heap, const void *start, size_t bytes);
 
 #endif

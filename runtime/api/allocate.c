@@ -2,6 +2,7 @@
  * caller may fill the new object with plain stores. */
 #include "runtime/api/allocate.h"
 
+#include "audit/verifier/verifier.h"
 #include "collector/admission.h"
 #include "collector/collector.h"
 #include "collector/payment.h"
@@ -220,6 +221,7 @@ static void *extend_or_take(void *context) {
   np_asan_unpoison(object + size, new_size - size);
   if (!wanted->anew.directory->type->no_zeroing)
     np_zero_cells(mutator, np_block_offset(wanted->head) + size, new_size - size);
+  np_verifier_extended(heap, object + size, new_size - size);
   np_step(NP_STEP_EXTEND);
   np_directory_extend(heap, wanted->head, new_size);
   return object;
