@@ -16,9 +16,10 @@ static void nothing_is_collected_until_it_is_on_again(void **state) {
   assert_false(neap_set_automatic(f->heap, false));
   new_mortal(f, 0);
   churn(f, SEVERAL_EDENS);
-  neap_external_add(f->mutator, GIB);
+  for (size_t added = 0; added < SEVERAL_EDENS; added += KIB)
+    neap_external_add(f->mutator, KIB);
   neap_idle(f->mutator);
-  neap_external_remove(f->heap, GIB);
+  neap_external_remove(f->heap, SEVERAL_EDENS);
   assert_int_equal(collections(f), before);
   assert_alive(f, 0);
   assert_false(neap_set_automatic(f->heap, true));

@@ -206,7 +206,8 @@ static void what_was_overwritten_before_leaving_is_still_marked(void **state) {
 
 static void garbage_goes_while_the_host_sleeps(void **state) {
   fixture *f = *state;
-  grow(f, 0, 16 * MIB / sizeof(node));
+  for (size_t i = 0; i < 64; i++) /* a burst, for the reducer to notice the end of */
+    f->roots[0] = new_bytes(f, MIB);
   f->roots[0] = NULL;
   neap_leave(f->mutator);
   AWAIT(NULL, stats_of(f).committed_bytes < MIB);
