@@ -98,20 +98,32 @@ static void the_callback_for_the_limit_may_raise_it(void **state) {
   assert_true(fits(f, 4 * MIB));
 }
 
-static uint64_t collections_during_churn(fixture *f, size_t bytes) {
+/* Returns the count of collections before the churn. */
+static uint64_t collect_and_churn(fixture *f, size_t bytes) {
   collect(f, NEAP_FULL);
   uint64_t before = collections(f);
   for (size_t left = bytes / KIB; left > 0; left--)
     new_bytes(f, KIB);
+  return before;
+}
+
+static uint64_t collections_during_churn(fixture *f, size_t bytes) {
+  uint64_t before = collect_and_churn(f, bytes);
   return collections(f) - before;
+}
+
+/* The collection may still be under way when the churn ends. */
+static void assert_churn_is_collected(fixture *f, size_t bytes) {
+  uint64_t before = collect_and_churn(f, bytes);
+  AWAIT(f->mutator, collections(f) > before);
 }
 
 static void nothing_is_collected_below_the_minimum_heap(void **state) {
   fixture *f = *state;
   assert_int_equal(collections_during_churn(f, 28 * MIB), 0);
-  assert_at_least(collections_during_churn(f, 96 * MIB), 1);
+  assert_churn_is_collected(f, 96 * MIB);
   configure(f, "min-heap=0");
-  assert_at_least(collections_during_churn(f, 28 * MIB), 1);
+  assert_churn_is_collected(f, 28 * MIB);
   configure(f, "min-heap=32M");
   assert_int_equal(collections_during_churn(f, 28 * MIB), 0);
 }

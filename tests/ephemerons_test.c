@@ -205,7 +205,7 @@ static void a_new_value_is_held_no_more_firmly_than_the_first(void **state) {
 static void a_value_that_is_set_in_a_cycle_stays_if_and_only_if_the_call_says_so(void **state) {
   fixture *f = *state;
   for (size_t round = 0; round < 2 * MOMENTS; round++) {
-    moment when = round / 2;
+    moment when = (moment)(round / 2);
     bool key_is_rooted = round % 2;
     size_t key = 3 * round;
     neap_ephemeron *pair = new_pair(f, key);

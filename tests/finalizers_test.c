@@ -245,11 +245,12 @@ static void cancelling_undoes_every_add_of_that_word_and_no_other(void **state) 
 
 static void cancelling_reaches_into_the_queue_but_not_past_it(void **state) {
   fixture *f = *state;
-  node *queued[5];
-  for (size_t id = 0; id < LENGTH(queued); id++)
+  enum { COUNT = 5 };
+  node *queued[COUNT];
+  for (size_t id = 0; id < COUNT; id++)
     queued[id] = new_finalizable(f, id);
   collect(f, NEAP_FULL);
-  for (size_t id = 0; id < LENGTH(queued); id += 2)
+  for (size_t id = 0; id < COUNT; id += 2)
     assert_true(neap_finalizer_cancel(f->mutator, queued[id]));
   collect(f, NEAP_FULL);
   assert_int_equal(f->deaths, 3);

@@ -76,26 +76,26 @@ static void only_the_outermost_reentry_is_told_to_leave(void **state) {
 
 static void a_thread_may_take_turns_with_several_mutators_of_one_heap(void **state) {
   fixture *f = *state;
-  enum { TURNS = 20, EACH = 500 };
-  neap_mutator *machines[3] = {f->mutator};
+  enum { MACHINES = 3, TURNS = 20, EACH = 500 };
+  neap_mutator *machines[MACHINES] = {f->mutator};
   neap_leave(f->mutator);
-  for (size_t i = 1; i < LENGTH(machines); i++) {
+  for (size_t i = 1; i < MACHINES; i++) {
     machines[i] = neap_attach(f->heap);
     assert_ptr_not_equal(machines[i], machines[i - 1]);
     neap_leave(machines[i]);
   }
-  for (size_t turn = 0; turn < TURNS * LENGTH(machines); turn++) {
-    size_t i = turn % LENGTH(machines);
+  for (size_t turn = 0; turn < TURNS * MACHINES; turn++) {
+    size_t i = turn % MACHINES;
     assert_true(neap_reenter(machines[i]));
     assert_int_equal(list_grow(machines[i], f->node_type, &f->roots[i], EACH), EACH);
     if (turn % 7 == 0)
       neap_collect(machines[i], turn % 2 ? NEAP_EDEN : NEAP_FULL);
     neap_leave(machines[i]);
   }
-  for (size_t i = 1; i < LENGTH(machines); i++)
+  for (size_t i = 1; i < MACHINES; i++)
     neap_detach(machines[i]);
   assert_true(neap_reenter(f->mutator));
-  for (size_t i = 0; i < LENGTH(machines); i++)
+  for (size_t i = 0; i < MACHINES; i++)
     assert_true(list_is_intact(f->roots[i], TURNS * EACH));
 }
 

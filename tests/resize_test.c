@@ -59,10 +59,10 @@ static void a_large_array_grows_into_the_blocks_beside_it(void **state) {
 
 static void blocks_that_held_other_objects_come_zeroed(void **state) {
   fixture *f = *state;
-  char *bytes = f->roots[0] = new_bytes(f, 300000);
+  f->roots[0] = new_bytes(f, 300000);
   memset(new_bytes(f, MIB), 0xab, MIB);
   collect_both(f);
-  bytes = resize(f, 0, MIB);
+  char *bytes = resize(f, 0, MIB);
   assert_true(all_bytes_are(bytes, neap_capacity(f->mutator, bytes), 0));
 }
 
@@ -144,7 +144,7 @@ static void an_array_grows_in_place_in_a_cycle_whether_it_is_old_young_or_new(vo
     if (age == OLD)
       collect(f, NEAP_FULL);
     stepped_cycle cycle;
-    step_to(&cycle, f, id / AGES);
+    step_to(&cycle, f, (moment)(id / AGES));
     void **vector = f->roots[0] = age == NEW ? new_vector(f, LARGE) : f->roots[0];
     bool stayed = resize(f, 0, 3 * LARGE) == vector;
     vector = f->roots[0];
@@ -169,7 +169,7 @@ static void weak_slots_that_move_in_a_cycle_never_dangle(void **state) {
     store_mortal(f, &table[0], id);
     neap_store(f->mutator, &table[1], f->roots[1] = new_node(f, id));
     stepped_cycle cycle;
-    step_to(&cycle, f, id / 2);
+    step_to(&cycle, f, (moment)(id / 2));
     table = resize(f, 0, 100);
     step_to_end(&cycle);
     assert_int_equal(neap_weak_cleared(&table[0]), f->deaths_of[id]);

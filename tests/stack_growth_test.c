@@ -110,7 +110,7 @@ static void growth_in_a_cycle_loses_nothing(void **state) {
     if (!resumed)
       neap_stack_suspend(f->mutator, stack);
     stepped_cycle cycle;
-    step_to(&cycle, f, round / 4);
+    step_to(&cycle, f, (moment)(round / 4));
     stack = grow_to(f, stack, 2 * room + 100);
     if (!resumed)
       neap_stack_resume(f->mutator, stack);

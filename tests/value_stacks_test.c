@@ -148,7 +148,7 @@ static void a_store_in_a_cycle_loses_neither_word_whether_suspended_or_not(void 
     neap_stack *stack = f->roots[0] = new_stack_of_zeros(f, 1000, 1000);
     store_mortal(f, stack->top - 1, id);
     stepped_cycle cycle;
-    step_to(&cycle, f, round / 2);
+    step_to(&cycle, f, (moment)(round / 2));
     if (resumed)
       neap_stack_resume(f->mutator, stack);
     f->roots[1] = (void *)(uintptr_t)stack->top[-1];
@@ -164,7 +164,7 @@ static void a_store_in_a_cycle_loses_neither_word_whether_suspended_or_not(void 
 static void a_switch_makes_one_stack_a_root_in_place_of_another(void **state) {
   fixture *f = *state;
   neap_stack *stacks[3];
-  for (size_t id = 0; id < LENGTH(stacks); id++) {
+  for (size_t id = 0; id < 3; id++) {
     stacks[id] = f->roots[id] = new_stack_of_zeros(f, 1, 1);
     store_mortal(f, stacks[id]->base, id);
   }
