@@ -140,7 +140,7 @@ NEAP_INLINE void *neap_alloc(neap_mutator *mutator, const neap_type *type);
 NEAP_INLINE void *neap_alloc_array(neap_mutator *mutator, const neap_type *type, size_t count);
 
 /* Safepoint. Gives the array room for `count` elements, in place if it can. Those that it had are
- * kept up to `count`, and the rest are zero. If the result is another object, `array` is left all
+ * kept up to `count`, and the rest are new. If the result is another object, `array` is left all
  * zeros. Write either with stores. NULL, with the array unchanged, as for neap_alloc_array. */
 NEAP_API void *neap_resize(neap_mutator *mutator, void *array, size_t count);
 /* How many elements the array has room for. All of them may be used. */
