@@ -46,6 +46,13 @@ static double number_after(char **argument, double least, double most) {
   return number;
 }
 
+static void refuse_conflicts(const stress_settings *settings) {
+  if (settings->sleepers >= settings->mutators)
+    refuse("--sleepers");
+  if (settings->shared_stacks && (settings->sleepers == 0 || settings->precise || settings->forks))
+    refuse("--shared-stacks");
+}
+
 static stress_settings parse_settings(char **argument) {
   stress_settings settings = {
       .seed = 1, .seconds = 1, .collections = 1, .mutators = 2, .board_slots = 256};
@@ -87,10 +94,7 @@ static stress_settings parse_settings(char **argument) {
     else if (strcmp(*argument, "--plant") != 0 || !argument[1] || !plant_fault(*++argument))
       refuse(*argument);
   }
-  if (settings.sleepers >= settings.mutators)
-    refuse("--sleepers");
-  if (settings.shared_stacks && (settings.sleepers == 0 || settings.precise || settings.forks))
-    refuse("--shared-stacks");
+  refuse_conflicts(&settings);
   return settings;
 }
 

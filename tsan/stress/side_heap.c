@@ -122,12 +122,16 @@ static void fill(side_heap *side) {
   make_ballast(side, (size_t)PIECE_BYTES << random_below(&side->random, FILL_DOUBLINGS));
 }
 
-static void renew_index(side_heap *side) {
-  side->index_type = one_in(&side->random, 2) ? EARLY_INDEX : LATE_INDEX;
+static void move_index(side_heap *side) {
   void **fresh = new_object(side, side->index_type, ITEMS);
   for (size_t place = 0; place < ITEMS; place++)
     neap_weak_move(side->mutator, &fresh[place], slot_in(side->index, place));
   neap_handle_set(side->mutator, side->index, fresh);
+}
+
+static void renew_index(side_heap *side) {
+  side->index_type = one_in(&side->random, 2) ? EARLY_INDEX : LATE_INDEX;
+  move_index(side);
 }
 
 static bool step(side_heap *side) {
@@ -213,7 +217,8 @@ static void finalize_in_order(side_heap *side) {
   EXPECT(!neap_finalizer_pending(side->mutator), "a reachable item was queued");
   for (size_t place = 0; place < ITEMS; place++)
     drop(side, place);
-  neap_collect(side->mutator, NEAP_FULL);
+  while (!step(side))
+    move_index(side); /* a late one must not lose what is about to be revived */
   EXPECT_EQUAL(neap_finalizer_pending(side->mutator), adds.count > 0);
   cancel_queued(side, &adds);
   for (size_t i = 0; i < adds.count; i++) {
