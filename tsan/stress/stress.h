@@ -335,8 +335,8 @@ void make_garbage(worker *self, size_t bytes);
 void start_cycle(worker *self);
 /* Safepoint. As a rule, the cycle under way has then ended and its destructors have run. */
 void outlast_cycle(worker *self);
-/* Performs a few operations inside another. */
-void *run_nested(void *self);
+/* Has that worker perform a few operations inside another. */
+void *run_nested(void *arg);
 void random_operation(worker *self);
 /* Between them the workers perform every operation once, in a *tour*. This does the next one, if it
  * is time for that. Not inside another operation. */
