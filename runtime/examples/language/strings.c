@@ -1,12 +1,15 @@
 /* Interning by weak slots: the table finds a string without keeping it alive, and needs no object
- * for each entry. Allocating is a safepoint, so it is done with the table's lock released. */
+ * for each entry. Allocating is a safepoint, so it is done with the table's lock released.
+ *
+ * The slots are late ones. An ordinary weak slot would forget a string that only a dead file holds,
+ * the file's finalizer would revive the string, and the same text could then be interned again. */
 #include "runtime.h"
 
 #include <stdlib.h>
 
 typedef struct {
   uint64_t hash; /* 0 if never used. It outlasts the string, so that searches go past a dead one */
-  string *text;  /* weak */
+  string *text;  /* late weak */
 } entry;
 
 typedef struct string_table {
@@ -38,13 +41,21 @@ static string *find(neap_mutator *mutator, const string_table *table, uint64_t h
   return NULL;
 }
 
-static void insert(neap_mutator *mutator, string_table *table, uint64_t hash, const string *text) {
+/* Takes an unused entry, and returns its slot. */
+static string **claim(string_table *table, uint64_t hash) {
   size_t i = hash & (table->capacity - 1);
   while (table->entries[i].hash != 0)
     i = (i + 1) & (table->capacity - 1);
   table->entries[i].hash = hash;
-  neap_store(mutator, &table->entries[i].text, text);
   table->used++;
+  return &table->entries[i].text;
+}
+
+/* Loading each string instead would keep the dead ones through the collection under way. */
+static void move_entries(neap_mutator *mutator, string_table *to, string_table *from) {
+  for (entry *at = from->entries; at < from->entries + from->capacity; at++)
+    if (!neap_weak_cleared(&at->text))
+      neap_weak_move(mutator, claim(to, at->hash), &at->text);
 }
 
 static size_t capacity_after(const string_table *table) {
@@ -64,7 +75,7 @@ static bool is_full(const string_table *table) {
 /* Call it with the lock held. Replaces a full table by one without the dead entries. */
 static void make_room(ebb_thread *thread) {
   ebb_machine *machine = thread->machine;
-  for (const string_table *old; is_full(old = machine->roots.strings);) {
+  for (string_table *old; is_full(old = machine->roots.strings);) {
     size_t capacity = capacity_after(old);
     pthread_mutex_unlock(&machine->strings_lock);
     string_table *fresh = new_array(thread, STRING_TABLE_TYPE, capacity);
@@ -72,11 +83,8 @@ static void make_room(ebb_thread *thread) {
     if (machine->roots.strings != old)
       continue;
     fresh->capacity = capacity;
-    for (size_t i = 0; old && i < old->capacity; i++) {
-      const string *text = neap_weak_load(thread->mutator, &old->entries[i].text);
-      if (text)
-        insert(thread->mutator, fresh, old->entries[i].hash, text);
-    }
+    if (old)
+      move_entries(thread->mutator, fresh, old);
     machine->roots.strings = fresh;
   }
 }
@@ -88,7 +96,7 @@ static string *add(ebb_thread *thread, uint64_t hash, string *fresh) {
   make_room(thread);
   string *rival = find(thread->mutator, machine->roots.strings, hash, fresh->bytes, fresh->length);
   if (!rival)
-    insert(thread->mutator, machine->roots.strings, hash, fresh);
+    neap_store(thread->mutator, claim(machine->roots.strings, hash), fresh);
   pthread_mutex_unlock(&machine->strings_lock);
   return rival ? rival : fresh;
 }
@@ -140,7 +148,7 @@ static const module_type types[] = {
      {.name = "string table",
       .size = sizeof(string_table),
       .element_size = sizeof(entry),
-      .element_weak_refs = NEAP_SLOT(entry, text)}},
+      .element_late_weak_refs = NEAP_SLOT(entry, text)}},
     {0},
 };
 
