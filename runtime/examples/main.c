@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static char *read_file(const char *path, size_t *length) {
   char *text = NULL;
@@ -26,21 +27,28 @@ static double parse_scale(const char *text) {
   return scale;
 }
 
+/* Not through stderr, whose lock may be held by a thread that a collection has stopped. */
+static void print_warning(const char *message, void *data) {
+  (void)data;
+  dprintf(STDERR_FILENO, "neap: %s\n", message);
+}
+
 int main(int argc, char **argv) {
   if (argc < 2 || argc > 3 || argv[1][0] == '-')
     errx(2, "usage: ebb FILE [SCALE]");
-  ebb_program program = {.name = argv[1], .scale = argc == 3 ? parse_scale(argv[2]) : 1};
-
-  neap_config config = ebb_config();
-  neap_error error;
-  neap_heap *heap = neap_heap_create(&config, &error);
-  if (!heap)
+  ebb_options options = {.name = argv[1],
+                         .scale = argc == 3 ? parse_scale(argv[2]) : 1,
+                         .on_error = ebb_exit_with,
+                         .on_warning = print_warning};
+  ebb_error error;
+  ebb_instance *instance = ebb_open(&options, &error);
+  if (!instance)
     errx(2, "%s", error.message);
 
-  char *source = read_file(program.name, &program.length);
-  program.source = source;
-  ebb_run(heap, &program);
-  neap_heap_destroy(heap);
+  size_t length;
+  char *source = read_file(options.name, &length);
+  ebb_eval(instance, source, length);
+  ebb_close(instance, NULL);
   free(source);
   if (fflush(stdout) != 0)
     err(1, "cannot write to standard output");

@@ -39,11 +39,12 @@ DEFINE_PRIMITIVE(negate) {
 }
 
 DEFINE_PRIMITIVE(check) {
-  size_t length;
   value wanted = count == 2 ? args[1] : TRUE;
-  if (!equal(thread, args[0], wanted, 0))
-    ebb_fail_expecting(thread, ebb_print(thread, &wanted, 1, true, &length), args[0]);
-  return TRUE;
+  if (equal(thread, args[0], wanted, 0))
+    return TRUE;
+  char text[201];
+  snprintf(text, sizeof text, "%s", ebb_print(thread, &wanted, 1, true)->bytes);
+  ebb_fail_expecting(thread, text, args[0]);
 }
 
 DEFINE_PRIMITIVE(collect) {
@@ -56,9 +57,9 @@ DEFINE_PRIMITIVE(collect) {
 }
 
 DEFINE_PRIMITIVE(tick) {
-  const ebb_program *program = thread->machine->program;
-  if (program->tick)
-    program->tick(program->data);
+  const ebb_options *options = &thread->machine->options;
+  if (options->tick)
+    options->tick(options->data);
   return TRUE;
 }
 

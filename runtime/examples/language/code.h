@@ -63,24 +63,29 @@ bool ebb_read(reader *input, value *form); /* false at the end */
 /* compiler.c. Returns a procedure of no arguments that evaluates the form. */
 value ebb_compile(ebb_thread *thread, value form, value lines);
 
-/* machine.c. Calls a procedure with no arguments. The thread must not be running one already. */
-value ebb_execute(ebb_thread *thread, value procedure);
+/* machine.c. For a thread that is running no procedure: begin, push the arguments, and finish. */
+void ebb_begin_call(ebb_thread *thread, value procedure);
+value ebb_finish_call(ebb_thread *thread, uint32_t count);
 
 /* coroutines.c. A suspended coroutine's stack ends in the instruction and frame to go on from. */
 void ebb_coroutine_enter_main(ebb_thread *thread);
 void ebb_coroutine_resume(ebb_thread *thread, value target);
-void ebb_coroutine_leave(ebb_thread *thread, bool finished);
+/* False, having done nothing, for the thread's main coroutine. */
+bool ebb_coroutine_leave(ebb_thread *thread, bool finished);
+/* Finishes the running coroutine and all that are waiting for it, the main one too. */
+void ebb_coroutines_abandon(ebb_thread *thread);
 void ebb_stack_grow(ebb_thread *thread);
+void ebb_stack_trim(ebb_thread *thread); /* between calls: drops the main stack if it is large */
 
 /* The running stack is a root, so it takes plain stores. A safepoint only if it is full. */
 static inline void push(ebb_thread *thread, value any) {
-  if (thread->stack->top == thread->stack->end)
+  if (thread->top == thread->end)
     ebb_stack_grow(thread);
-  *thread->stack->top++ = any;
+  *thread->top++ = any;
 }
 
 static inline value pop(ebb_thread *thread) {
-  return *--thread->stack->top;
+  return *--thread->top;
 }
 
 #endif

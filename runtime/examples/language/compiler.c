@@ -29,10 +29,8 @@ static uint32_t emit(scope *in, instruction step) {
   neap_mutator *mutator = in->thread->mutator;
   if (in->length == in->capacity) {
     in->capacity = 2 * in->capacity + 8;
-    code *larger = new_array(in->thread, CODE_TYPE, in->capacity);
-    if (in->body)
-      neap_copy(mutator, larger, in->body, sizeof(code) + in->length * sizeof step);
-    in->body = larger;
+    in->body = in->body ? allocated(in->thread, neap_resize(mutator, in->body, in->capacity))
+                        : new_array(in->thread, CODE_TYPE, in->capacity);
   }
   step.line = in->thread->line;
   neap_copy(mutator, &in->body->instructions[in->length], &step, sizeof step);

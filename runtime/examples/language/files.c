@@ -21,7 +21,8 @@ typedef struct request {
   const char *path, *mode;
   char *bytes;
   size_t length;
-  bool done; /* there was a line to read, or a stream to close */
+  scratch_text *line; /* to read into */
+  bool done;          /* there was a line to read, or a stream to close */
   int error;
 } request;
 
@@ -46,8 +47,7 @@ static bool perform_read(request *job, FILE **stream) {
   errno = EBADF;
   if (!*stream)
     return false;
-  size_t capacity = 0;
-  ssize_t length = getline(&job->bytes, &capacity, *stream);
+  ssize_t length = getline(&job->line->bytes, &job->line->capacity, *stream);
   job->done = length >= 0;
   job->length = job->done ? (size_t)length : 0;
   return job->done || feof(*stream);
@@ -55,6 +55,7 @@ static bool perform_read(request *job, FILE **stream) {
 
 static bool perform_create(request *job, FILE **stream) {
   (void)stream;
+  memset(job->bytes + job->length - 6, 'X', 6); /* a failed attempt has replaced them */
   int descriptor = mkstemp(job->bytes);
   return descriptor >= 0 && close(descriptor) == 0;
 }
@@ -77,53 +78,91 @@ static void *perform(void *argument) {
 
 static bool attempt(ebb_thread *thread, request *job) {
   neap_blocking(thread->mutator, perform, job);
-  errno = job->error;
   return job->error == 0;
+}
+
+static _Noreturn void give_up(const ebb_thread *thread, const request *job, const char *failure) {
+  errno = job->error;
+  ebb_fail_system(thread, failure, job->target ? text_of(job->target->path) : job->path);
 }
 
 static void demand(ebb_thread *thread, request *job, const char *failure) {
   if (!attempt(thread, job))
-    ebb_fail_system(thread, failure, job->target ? text_of(job->target->path) : job->path);
+    give_up(thread, job, failure);
 }
 
-static void close_file(ebb_thread *thread, file *target) {
+/* The descriptor is free afterwards, even if the request has an error. */
+static request close_file(ebb_thread *thread, file *target) {
   request job = {.perform = perform_close, .target = target};
-  demand(thread, &job, "cannot close");
-  if (job.done)
+  attempt(thread, &job);
+  if (job.done) {
     neap_external_remove(thread->machine->heap, BUFSIZ);
+    thread->machine->files_closed++;
+  }
+  return job;
 }
 
-/* Finalizers never run by themselves: the language chooses when. */
+static void *take_lock(void *lock) {
+  pthread_mutex_lock(lock);
+  return NULL;
+}
+
+/* Finalizers never run by themselves: the language chooses when. Without the lock, a thread could
+ * find the queue empty while another has yet to close the last file that it took. */
 void ebb_close_dead_files(ebb_thread *thread) {
-  for (file *dead; (dead = neap_finalizer_next(thread->mutator));)
-    close_file(thread, dead);
+  pthread_mutex_t *lock = &thread->machine->closing_lock;
+  request first_failure = {0};
+  neap_blocking(thread->mutator, take_lock, lock);
+  for (file *dead; (dead = neap_finalizer_next(thread->mutator));) {
+    request job = close_file(thread, dead);
+    if (first_failure.error == 0)
+      first_failure = job;
+  }
+  pthread_mutex_unlock(lock);
+  if (first_failure.error != 0)
+    give_up(thread, &first_failure, "cannot close");
+}
+
+/* Descriptors can run out long before memory does. Other threads may take those that a collection
+ * frees, so this goes on for as long as files are being closed. */
+static void demand_descriptor(ebb_thread *thread, request *job, const char *failure) {
+  for (bool hopeless = false;;) {
+    size_t closed = thread->machine->files_closed;
+    if (attempt(thread, job))
+      return;
+    if (hopeless && closed == thread->machine->files_closed)
+      give_up(thread, job, failure);
+    if (job->error != EMFILE && job->error != ENFILE)
+      give_up(thread, job, failure);
+    neap_collect(thread->mutator, NEAP_FULL);
+    ebb_close_dead_files(thread);
+    hopeless = closed == thread->machine->files_closed;
+  }
 }
 
 static value open_file(ebb_thread *thread, value path, const char *mode) {
   const string *name = expect(thread, path, STRING);
-  ebb_close_dead_files(thread);
   file *fresh = new_object(thread, FILE_TYPE);
   fresh->path = path;
   pthread_mutex_init(&fresh->lock, NULL);
   request job = {.perform = perform_open, .target = fresh, .path = name->bytes, .mode = mode};
-  if (!attempt(thread, &job)) {
-    if (errno == EMFILE) { /* descriptors can run out long before memory does */
-      neap_collect(thread->mutator, NEAP_FULL);
-      ebb_close_dead_files(thread);
-    }
-    demand(thread, &job, "cannot open");
-  }
-  if (!neap_finalizer_add(thread->mutator, fresh))
-    ebb_fail(thread, "out of memory");
+  demand_descriptor(thread, &job, "cannot open");
   neap_external_add(thread->mutator, BUFSIZ); /* the stream's buffer */
+  if (!neap_finalizer_add(thread->mutator, fresh)) {
+    close_file(thread, fresh);
+    ebb_fail(thread, "out of memory");
+  }
   return box(fresh, FILE_PORT);
 }
 
 static value write_values(ebb_thread *thread, file *target, const value *values, size_t count) {
-  request job = {.perform = perform_write, .target = target, .path = "standard output"};
-  job.bytes = ebb_print(thread, values, count, false, &job.length);
+  const scratch_text *text = ebb_print(thread, values, count, false);
+  request job = {.perform = perform_write,
+                 .target = target,
+                 .path = "standard output",
+                 .bytes = text->bytes,
+                 .length = text->length};
   demand(thread, &job, "cannot write to");
-  free(job.bytes);
   return TRUE;
 }
 
@@ -136,7 +175,11 @@ DEFINE_PRIMITIVE(open_append) {
 }
 
 DEFINE_PRIMITIVE(close_port) {
-  close_file(thread, expect(thread, args[0], FILE_PORT));
+  file *target = expect(thread, args[0], FILE_PORT);
+  neap_finalizer_cancel(thread->mutator, target); /* it can then die in one collection */
+  request job = close_file(thread, target);
+  if (job.error != 0)
+    give_up(thread, &job, "cannot close");
   return TRUE;
 }
 
@@ -149,22 +192,23 @@ DEFINE_PRIMITIVE(display) {
 }
 
 DEFINE_PRIMITIVE(read_line) {
-  request job = {.perform = perform_read, .target = expect(thread, args[0], FILE_PORT)};
+  request job = {.perform = perform_read,
+                 .target = expect(thread, args[0], FILE_PORT),
+                 .line = &thread->scratch};
   demand(thread, &job, "cannot read");
-  job.length -= job.length > 0 && job.bytes[job.length - 1] == '\n';
-  job.length -= job.length > 0 && job.bytes[job.length - 1] == '\r';
-  value line = job.done ? ebb_intern(thread, STRING, job.bytes, job.length) : FALSE;
-  free(job.bytes);
-  return line;
+  const char *bytes = job.line->bytes;
+  job.length -= job.length > 0 && bytes[job.length - 1] == '\n';
+  job.length -= job.length > 0 && bytes[job.length - 1] == '\r';
+  return job.done ? ebb_intern(thread, STRING, bytes, job.length) : FALSE;
 }
 
 DEFINE_PRIMITIVE(temporary_file) {
   const char *folder = secure_getenv("TMPDIR");
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/ebb-XXXXXX", folder ? folder : P_tmpdir);
-  demand(thread, &(request){.perform = perform_create, .path = path, .bytes = path},
-         "cannot create");
-  return ebb_intern(thread, STRING, path, strlen(path));
+  request job = {.perform = perform_create, .path = path, .bytes = path, .length = strlen(path)};
+  demand_descriptor(thread, &job, "cannot create");
+  return ebb_intern(thread, STRING, path, job.length);
 }
 
 DEFINE_PRIMITIVE(delete_file) {

@@ -1,5 +1,5 @@
 /* The stack machine. Every loop in a program is a call, and every call allocates a frame, which is
- * a safepoint: so the machine needs no poll of its own. */
+ * a safepoint: so the machine needs no poll for the collector. */
 #include "code.h"
 
 /* Where the machine is. Saved on the value stack, both are slots like any other. */
@@ -57,12 +57,20 @@ static void call_primitive(ebb_thread *thread, value *args, size_t count) {
   thread->primitive = function->name;
   args[-1] = function->call(thread, args, count);
   thread->primitive = NULL;
-  thread->stack->top = args;
+  thread->top = args;
+}
+
+/* Every loop passes through here. */
+static inline void attend(ebb_thread *thread) {
+  if (has_failed(thread->machine))
+    ebb_stop(thread);
+  if (neap_finalizer_pending(thread->mutator))
+    ebb_close_dead_files(thread);
 }
 
 static inline position call(ebb_thread *thread, position from, const instruction *step) {
   size_t count = step->operand;
-  value *args = thread->stack->top - count;
+  value *args = thread->top - count;
   if (kind_of(args[-1]) == PRIMITIVE) {
     call_primitive(thread, args, count);
     return from;
@@ -70,11 +78,12 @@ static inline position call(ebb_thread *thread, position from, const instruction
   const closure *callee = expect(thread, args[-1], CLOSURE);
   const code *body = callee->body;
   check_count(thread, text_of(body->name), count, body->parameter_count, body->parameter_count);
+  attend(thread);
   frame *fresh = new_array(thread, FRAME_TYPE, body->variable_count);
   fresh->outer = callee->outer;
   for (size_t i = 0; i < body->variable_count; i++)
     fresh->variables[i] = i < count ? args[i] : UNSET;
-  thread->stack->top = args - 1;
+  thread->top = args - 1;
   if (step->op == OP_CALL)
     save(thread, from);
   return (position){body->instructions, fresh};
@@ -93,8 +102,8 @@ static position transfer(ebb_thread *thread, position from, opcode op) {
   save(thread, from);
   if (op == OP_RESUME)
     ebb_coroutine_resume(thread, target);
-  else
-    ebb_coroutine_leave(thread, false);
+  else if (!ebb_coroutine_leave(thread, false))
+    ebb_fail(thread, "cannot yield outside a coroutine");
   return restore(thread, message);
 }
 
@@ -112,7 +121,7 @@ static value run(ebb_thread *thread, position at) {
       push(thread, defined(thread, step, variable(at.variables, step)));
       break;
     case OP_SET_LOCAL:
-      neap_store_word(mutator, variable(at.variables, step), thread->stack->top[-1]);
+      neap_store_word(mutator, variable(at.variables, step), thread->top[-1]);
       break;
     case OP_GLOBAL:
       push(thread, defined(thread, step, global(step)));
@@ -121,7 +130,7 @@ static value run(ebb_thread *thread, position at) {
       defined(thread, step, global(step));
       __attribute__((fallthrough));
     case OP_DEFINE_GLOBAL:
-      neap_store_word(mutator, global(step), thread->stack->top[-1]);
+      neap_store_word(mutator, global(step), thread->top[-1]);
       break;
     case OP_CLOSURE:
       push(thread, new_closure(thread, unbox(step->constant), at.variables));
@@ -137,7 +146,7 @@ static value run(ebb_thread *thread, position at) {
         at.next += step->operand;
       break;
     case OP_JUMP_OR_POP:
-      if (thread->stack->top[-1] != FALSE)
+      if (thread->top[-1] != FALSE)
         at.next += step->operand;
       else
         pop(thread);
@@ -155,8 +164,7 @@ static value run(ebb_thread *thread, position at) {
       break;
     case OP_FINISH: {
       value result = pop(thread);
-      ebb_coroutine_leave(thread, true);
-      if (!thread->coroutine)
+      if (!ebb_coroutine_leave(thread, true))
         return result;
       at = restore(thread, result);
     }
@@ -164,10 +172,14 @@ static value run(ebb_thread *thread, position at) {
   }
 }
 
-value ebb_execute(ebb_thread *thread, value procedure) {
-  static const instruction start[] = {{.op = OP_CALL}, {.op = OP_FINISH}};
-  ebb_coroutine_enter_main(thread);
+void ebb_begin_call(ebb_thread *thread, value procedure) {
+  if (!thread->coroutine)
+    ebb_coroutine_enter_main(thread);
   push(thread, procedure);
+}
+
+value ebb_finish_call(ebb_thread *thread, uint32_t count) {
+  const instruction start[] = {{.op = OP_CALL, .operand = count}, {.op = OP_FINISH}};
   return run(thread, (position){start, NULL});
 }
 

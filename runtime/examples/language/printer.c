@@ -7,55 +7,64 @@ enum { MOST_NESTING = 200 }; /* a vector may contain itself */
 
 typedef struct {
   ebb_thread *thread;
-  FILE *out;
   bool quoted;
 } printer;
 
 static void print(const printer *to, value any, int nesting);
 
-static void print_number(FILE *out, double number) {
-  if (fabs(number) < 0x1p53 && number == floor(number))
-    fprintf(out, "%lld", (long long)number);
-  else if (isnan(number))
-    fputs("nan", out);
-  else
-    fprintf(out, "%.15g", number);
+static void put(const printer *to, const char *text) {
+  ebb_scratch_append(to->thread, text, strlen(text));
 }
 
-static void print_text(FILE *out, const string *text, bool quoted) {
+static void print_number(const printer *to, double number) {
+  char digits[32] = "nan";
+  if (fabs(number) < 0x1p53 && number == floor(number))
+    snprintf(digits, sizeof digits, "%lld", (long long)number);
+  else if (!isnan(number))
+    snprintf(digits, sizeof digits, "%.15g", number);
+  put(to, digits);
+}
+
+static void print_text(const printer *to, const string *text, bool quoted) {
   if (!quoted) {
-    fwrite(text->bytes, 1, text->length, out);
+    ebb_scratch_append(to->thread, text->bytes, text->length);
     return;
   }
-  fputc('"', out);
-  for (size_t i = 0; i < text->length; i++) {
-    char byte = text->bytes[i];
-    if (byte == '"' || byte == '\\' || byte == '\n')
-      fputc('\\', out);
-    fputc(byte == '\n' ? 'n' : byte, out);
+  put(to, "\"");
+  for (const char *byte = text->bytes; byte < text->bytes + text->length; byte++) {
+    if (*byte == '"' || *byte == '\\' || *byte == '\n')
+      put(to, "\\");
+    ebb_scratch_append(to->thread, *byte == '\n' ? "n" : byte, 1);
   }
-  fputc('"', out);
+  put(to, "\"");
 }
 
 static void print_list(const printer *to, value list, int nesting) {
-  for (char before = '('; kind_of(list) == PAIR; list = cdr(list), before = ' ') {
-    fputc(before, to->out);
+  for (const char *before = "("; kind_of(list) == PAIR; list = cdr(list), before = " ") {
+    put(to, before);
     print(to, car(list), nesting + 1);
   }
   if (list != NIL) {
-    fputs(" . ", to->out);
+    put(to, " . ");
     print(to, list, nesting + 1);
   }
-  fputc(')', to->out);
+  put(to, ")");
 }
 
 static void print_vector(const printer *to, value vector, int nesting) {
-  fputs("#(", to->out);
+  put(to, "#(");
   for (size_t i = 0; i < ebb_vector_length(vector); i++) {
-    fputs(i > 0 ? " " : "", to->out);
+    put(to, i > 0 ? " " : "");
     print(to, ebb_vector_item(vector, i), nesting + 1);
   }
-  fputc(')', to->out);
+  put(to, ")");
+}
+
+static void print_opaque(const printer *to, const char *kind, const char *name) {
+  put(to, "#<");
+  put(to, kind);
+  put(to, name);
+  put(to, ">");
 }
 
 static void print(const printer *to, value any, int nesting) {
@@ -68,30 +77,29 @@ static void print(const printer *to, value any, int nesting) {
   neap_safepoint(to->thread->mutator);
   value_kind kind = kind_of(any);
   if (kind == NUMBER)
-    print_number(to->out, to_number(any));
+    print_number(to, to_number(any));
   else if (any == NIL)
-    fputs("()", to->out);
+    put(to, "()");
   else if (kind == CONSTANT)
-    fputs(any == TRUE ? "#t" : "#f", to->out);
+    put(to, any == TRUE ? "#t" : "#f");
   else if (kind == STRING || kind == SYMBOL)
-    print_text(to->out, unbox(any), to->quoted && kind == STRING);
+    print_text(to, unbox(any), to->quoted && kind == STRING);
   else if (kind == PAIR)
     print_list(to, any, nesting);
   else if (kind == VECTOR)
     print_vector(to, any, nesting);
   else if (kind == CLOSURE)
-    fprintf(to->out, "#<procedure %s>", text_of(((const closure *)unbox(any))->body->name));
+    print_opaque(to, "procedure ", text_of(((const closure *)unbox(any))->body->name));
   else if (kind == PRIMITIVE)
-    fprintf(to->out, "#<primitive %s>", ((const primitive *)unbox(any))->name);
+    print_opaque(to, "primitive ", ((const primitive *)unbox(any))->name);
   else
-    fprintf(to->out, "#<%s>", opaque[kind]);
+    print_opaque(to, opaque[kind], "");
 }
 
-char *ebb_print(ebb_thread *thread, const value *values, size_t count, bool quoted,
-                size_t *length) {
-  char *text = NULL;
-  printer to = {thread, allocated(thread, open_memstream(&text, length)), quoted};
+const scratch_text *ebb_print(ebb_thread *thread, const value *values, size_t count, bool quoted) {
+  printer to = {thread, quoted};
+  ebb_scratch_clear(thread);
   for (size_t i = 0; i < count; i++)
     print(&to, values[i], 0);
-  return allocated(thread, ferror(to.out) || fclose(to.out) != 0 ? NULL : text);
+  return &thread->scratch;
 }

@@ -50,17 +50,16 @@ static int take_escape(reader *input) {
 
 static value read_string(reader *input) {
   uint32_t line = input->line;
-  char *bytes = allocated(input->thread, malloc((size_t)(input->end - input->next)));
-  size_t length = 0;
+  ebb_thread *thread = input->thread;
+  ebb_scratch_clear(thread);
   take(input);
   for (int byte; (byte = take(input)) != '"';) {
     if (byte == EOF)
       refuse(input, line, "this string is never closed");
-    bytes[length++] = (char)(byte == '\\' ? take_escape(input) : byte);
+    char meant = (char)(byte == '\\' ? take_escape(input) : byte);
+    ebb_scratch_append(thread, &meant, 1);
   }
-  value text = ebb_intern(input->thread, STRING, bytes, length);
-  free(bytes);
-  return text;
+  return ebb_intern(thread, STRING, thread->scratch.bytes, thread->scratch.length);
 }
 
 static value parse_number(const reader *input, const char *start, size_t length) {

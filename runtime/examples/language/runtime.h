@@ -7,7 +7,10 @@
 
 #include <ebb.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <sys/queue.h>
 
 /* Each of these is described to the collector by the file that defines its struct. */
 typedef enum {
@@ -30,29 +33,47 @@ typedef enum {
 
 typedef struct {
   neap_heap *heap;
-  const ebb_program *program;
+  ebb_options options;
   const neap_type *types[TYPE_COUNT];
 
   /* Off the heap, and visited at each collection, so they take plain stores. */
   struct {
     value globals;                /* a list of (name . value). The main thread's */
+    value result;                 /* the string that the host may be reading. Likewise */
     struct string_table *strings; /* under strings_lock */
   } roots;
+  bool has_roots;
+  ebb_value result; /* of the host's call. The main thread's */
 
-  /* No lock is held across a safepoint, so waiting for one needs no neap_blocking. */
+  /* Neither lock is held across a safepoint, so waiting for one needs no neap_blocking. */
   pthread_mutex_t strings_lock, threads_lock;
   pthread_cond_t thread_ended;
-  size_t thread_count; /* besides the main one. Under threads_lock */
+  atomic_bool has_spawned;         /* during the host's call. If not, the main thread is alone */
+  size_t thread_count;             /* besides the main one. Under threads_lock */
+  LIST_HEAD(, receiver) receivers; /* threads that wait on a channel. Under threads_lock */
+
+  atomic_bool failed; /* some thread of the host's call has, and the rest are to stop */
+  ebb_error error;    /* written by the thread that set `failed`, and read once it has ended */
+
+  pthread_mutex_t closing_lock; /* for closing dead files. Held across safepoints */
+  _Atomic size_t files_closed;
 } ebb_machine;
 
-/* Lives on its thread's C stack, which makes its pointers roots. */
+typedef struct {
+  char *bytes; /* from malloc */
+  size_t length, capacity;
+} scratch_text;
+
+/* Not a root. The running stack is one, and it holds its coroutine. */
 typedef struct {
   ebb_machine *machine;
   neap_mutator *mutator;
-  struct coroutine *coroutine; /* the one that is running */
-  neap_stack *stack;           /* that coroutine's */
+  struct coroutine *coroutine; /* the one that is running, or NULL */
+  value *top, *end;            /* of that coroutine's stack. The collector reads `top` here */
   uint32_t line;               /* these two are for error messages */
   const char *primitive;
+  jmp_buf *recovery; /* where an error goes */
+  scratch_text scratch;
 } ebb_thread;
 
 /* Immutable to programs, so lists have no cycles and are built without barriers. */
@@ -96,12 +117,21 @@ extern const module ebb_numbers, ebb_lists, ebb_strings, ebb_vectors, ebb_weak_m
     ebb_coroutines, ebb_threads, ebb_files, ebb_checks;
 
 /* errors.c */
+typedef void ebb_work(ebb_thread *thread, const void *data);
+/* Returns when `work` does, or when it fails or is stopped. It does not nest. */
+void ebb_try(ebb_thread *thread, ebb_work *work, const void *data);
+/* Unwinds to ebb_try, for a thread that has found that another has failed. */
+_Noreturn void ebb_stop(const ebb_thread *thread);
 __attribute__((format(printf, 2, 3))) _Noreturn void ebb_fail(const ebb_thread *thread,
                                                               const char *format, ...);
 /* Gives errno as the reason. */
 _Noreturn void ebb_fail_system(const ebb_thread *thread, const char *failure, const char *what);
 _Noreturn void ebb_fail_expecting(ebb_thread *thread, const char *wanted, value found);
 _Noreturn void ebb_fail_kind(ebb_thread *thread, value_kind wanted, value found);
+
+static inline bool has_failed(const ebb_machine *machine) {
+  return atomic_load_explicit(&machine->failed, memory_order_relaxed);
+}
 
 static inline void *expect(ebb_thread *thread, value any, value_kind kind) {
   if (kind_of(any) != kind)
@@ -163,15 +193,24 @@ value ebb_weak_map_new(ebb_thread *thread);
 value ebb_weak_map_get(ebb_thread *thread, value map, value key, value otherwise);
 void ebb_weak_map_set(ebb_thread *thread, value map, value key, value item);
 
-/* printer.c. The caller frees the text. With `quoted`, strings look as they do in source. */
-char *ebb_print(ebb_thread *thread, const value *values, size_t count, bool quoted, size_t *length);
+/* scratch.c. Once cleared, the text always ends in a NUL. */
+void ebb_scratch_clear(ebb_thread *thread);
+void ebb_scratch_append(ebb_thread *thread, const char *bytes, size_t length);
+void ebb_scratch_trim(ebb_thread *thread); /* frees it if it is large */
+void ebb_scratch_free(ebb_thread *thread);
+
+/* printer.c. Returns the thread's scratch text. With `quoted`, strings look as they do in source.
+ */
+const scratch_text *ebb_print(ebb_thread *thread, const value *values, size_t count, bool quoted);
 
 /* threads.c and files.c */
-void ebb_attach(ebb_thread *thread);
 void ebb_wait_for_threads(ebb_thread *thread);
+void ebb_wake_receivers(ebb_machine *machine);
 void ebb_close_dead_files(ebb_thread *thread);
 
-/* run.c. Returns the global's (name . value), which it makes if need be. */
-value ebb_global(ebb_thread *thread, value name);
+/* globals.c. A global is a (name . value). */
+value ebb_find_global(const ebb_thread *thread, value name); /* NIL if there is none */
+value ebb_global(ebb_thread *thread, value name);            /* makes it if need be */
+void ebb_define(ebb_thread *thread, const char *name, value any);
 
 #endif

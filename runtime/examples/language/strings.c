@@ -5,8 +5,6 @@
  * the file's finalizer would revive the string, and the same text could then be interned again. */
 #include "runtime.h"
 
-#include <stdlib.h>
-
 typedef struct {
   uint64_t hash; /* 0 if never used. It outlasts the string, so that searches go past a dead one */
   string *text;  /* late weak */
@@ -122,11 +120,8 @@ value ebb_symbol(ebb_thread *thread, const char *name) {
 }
 
 DEFINE_PRIMITIVE(make_string) {
-  size_t length;
-  char *bytes = ebb_print(thread, args, count, false, &length);
-  value joined = ebb_intern(thread, STRING, bytes, length);
-  free(bytes);
-  return joined;
+  const scratch_text *joined = ebb_print(thread, args, count, false);
+  return ebb_intern(thread, STRING, joined->bytes, joined->length);
 }
 
 DEFINE_PRIMITIVE(string_length) {

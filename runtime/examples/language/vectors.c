@@ -2,8 +2,6 @@
  * update, but never reach outside it. */
 #include "runtime.h"
 
-#include <stdatomic.h>
-
 typedef struct {
   size_t capacity;
   _Atomic size_t length;
@@ -83,15 +81,27 @@ DEFINE_PRIMITIVE(vector_swap) {
                                          &expected, to_word(args[3])));
 }
 
+/* neap_resize can grow an array in place, but it empties one that it moves. So it is no use while
+ * another thread may be reading. */
+static items *grow(ebb_thread *thread, items *full, size_t length) {
+  items *larger;
+  if (thread->machine->has_spawned) {
+    larger = new_items(thread, 2 * length + 2, length);
+    neap_copy(thread->mutator, larger->at, full->at, length * sizeof(value));
+  } else {
+    larger = allocated(thread, neap_resize(thread->mutator, full, 2 * length + 2));
+  }
+  larger->capacity = neap_capacity(thread->mutator, larger);
+  return larger;
+}
+
 DEFINE_PRIMITIVE(vector_push) {
   vector *array = expect(thread, args[0], VECTOR);
   items *contents = contents_of(array);
   size_t length = contents->length;
   if (length == contents->capacity) {
-    items *larger = new_items(thread, 2 * length + 2, length);
-    neap_copy(thread->mutator, larger->at, contents->at, length * sizeof(value));
-    neap_store(thread->mutator, &array->contents, larger);
-    contents = larger;
+    contents = grow(thread, contents, length);
+    neap_store(thread->mutator, &array->contents, contents);
   }
   neap_store_word(thread->mutator, &contents->at[length], args[1]);
   atomic_store_explicit(&contents->length, length + 1, memory_order_release);

@@ -3,8 +3,6 @@
  * entries. */
 #include "runtime.h"
 
-#include <stdatomic.h>
-
 typedef struct link {
   struct link *next;
   neap_ephemeron *entry;
@@ -50,7 +48,7 @@ static buckets *new_table(ebb_thread *thread, size_t entries) {
 static link *find(neap_mutator *mutator, const buckets *table, value key) {
   uint64_t hash = hash_of(key);
   for (link *at = neap_load(&table->chains[hash & (table->capacity - 1)]); at; at = at->next)
-    if (at->hash == hash && from_word(neap_ephemeron_key(mutator, neap_load(&at->entry))) == key)
+    if (at->hash == hash && from_word(neap_ephemeron_key(mutator, at->entry)) == key)
       return at;
   return NULL;
 }
@@ -69,7 +67,7 @@ static size_t gather(ebb_thread *thread, const buckets *table, buckets *copy) {
   for (size_t i = 0; i < table->capacity; i++) {
     neap_safepoint(thread->mutator);
     for (const link *at = neap_load(&table->chains[i]); at; at = at->next) {
-      neap_ephemeron *entry = neap_load(&at->entry);
+      neap_ephemeron *entry = at->entry;
       if (neap_ephemeron_cleared(entry))
         continue;
       alive++;
@@ -89,19 +87,16 @@ value ebb_weak_map_new(ebb_thread *thread) {
 
 value ebb_weak_map_get(ebb_thread *thread, value map, value key, value otherwise) {
   const link *found = find(thread->mutator, table_of(map), key);
-  return found ? from_word(neap_ephemeron_value(thread->mutator, neap_load(&found->entry)))
-               : otherwise;
+  return found ? from_word(neap_ephemeron_value(thread->mutator, found->entry)) : otherwise;
 }
 
 void ebb_weak_map_set(ebb_thread *thread, value map, value key, value item) {
+  buckets *table = table_of(map);
+  const link *found = find(thread->mutator, table, key);
+  if (found && neap_ephemeron_set(thread->mutator, found->entry, to_word(item)))
+    return;
   neap_ephemeron *entry =
       allocated(thread, neap_ephemeron_new(thread->mutator, to_word(key), to_word(item)));
-  buckets *table = table_of(map);
-  link *found = find(thread->mutator, table, key);
-  if (found) {
-    neap_store(thread->mutator, &found->entry, entry);
-    return;
-  }
   insert(thread, table, hash_of(key), entry);
   if (table->links > table->capacity) {
     buckets *copy = new_table(thread, gather(thread, table, NULL));

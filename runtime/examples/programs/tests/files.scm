@@ -18,6 +18,18 @@
 (close kept)
 (check (lines) '("first 1" "second"))
 
+; One that was closed is not revived, so its path dies in the same collection.
+(define watched (make-weak-map))
+(define closed (vector))
+(let next ((name (string "/" path)))
+  (vector-push! closed (open-input name))
+  (close (vector-ref closed (weak-map-count watched)))
+  (weak-map-set! watched name #t)
+  (when (< (vector-length closed) 20) (next (string "/" name))))
+(set! closed #f)
+(collect)
+(check (< (weak-map-count watched) 10))
+
 ; One that is dropped is closed. Stale words on the C stack may keep a few open.
 (define count (+ 40 (* 10 scale)))
 (times count (lambda (i) (write (open-append path) "dropped\n")))

@@ -44,6 +44,12 @@
                           (send baton shared))))))
 (check (resume (receive baton)) (* 3 turns))
 
+; A vector that one thread grows stays whole for another that reads it.
+(define growing (vector 'first))
+(define grower (spawn (lambda () (times (* 20 count) (lambda (i) (vector-push! growing i))))))
+(times (* 20 count) (lambda (i) (check (vector-ref growing 0) 'first)))
+(receive grower)
+
 ; A channel keeps its messages, in order.
 (define mail (make-channel))
 (spawn (lambda () (times count (lambda (i) (send mail (list i))))))
