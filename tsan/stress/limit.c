@@ -93,13 +93,13 @@ void *hoarder(void *workers) {
     POKE(run.hoarding, true);
     let_workers_pass(workers);
     POKE(was_shed, false);
-    move_limit(least_mebibytes + random_below(&random, least_mebibytes / 4));
     neap_mutator *mutator = neap_attach(run.heap);
     EXPECT(mutator, "cannot attach");
     fill(mutator, &random);
     drop_hoard(mutator);
     neap_collect(mutator, NEAP_FULL);
     neap_detach(mutator);
+    move_limit(least_mebibytes + random_below(&random, least_mebibytes / 4));
     POKE(run.hoarding, false);
     nap(random_below(&random, 100000));
   }
