@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 enum { MOST_PIECES = 8192, SMALLEST_PIECE_WORDS = 1024, PIECE_WORDS_RANGE = 16384 };
+enum { EARLY_PIECE_SCALE = 8 };
 
 static _Atomic(neap_handle *) hoard[MOST_PIECES];
 static _Atomic bool was_shed;
@@ -44,6 +45,8 @@ static void fill(neap_mutator *mutator, uint64_t *random) {
   for (size_t i = 0; !PEEK(was_shed) && !PEEK(run.stopping); i++) {
     EXPECT(i < MOST_PIECES, "--limit needs a smaller heap-limit in NEAP_OPTIONS");
     size_t words = SMALLEST_PIECE_WORDS + random_below(random, PIECE_WORDS_RANGE);
+    if (bytes < stats.limit_bytes / 2) /* among many threads, the way there is slow and dull */
+      words *= EARLY_PIECE_SCALE;
     uint64_t *piece = neap_alloc_array(mutator, run.types[BYTES], words);
     if (!piece) {
       EXPECT(bytes > stats.limit_bytes / 4, "refused with only %" PRIu64 " bytes hoarded", bytes);
