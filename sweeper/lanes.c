@@ -7,15 +7,24 @@
 /* Alarms ring on multiples of this, so that those of many heaps cost one look at the list. */
 #define ALARM_GRAIN (20 * NP_MILLISECOND)
 
+/* One of a lane's threads, while it is in a step. */
+typedef struct runner {
+  int32_t id;
+  clockid_t cpu_clock;
+  uint64_t first_cpu_ns; /* at the timer's first look, or 0 */
+  bool is_stuck;
+  LIST_ENTRY(runner) among_busy;
+} runner;
+
 typedef struct {
   _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the rest, and the lane's workers */
   np_condition wanted, emptied;
   TAILQ_HEAD(, np_worker) queue;
   LIST_HEAD(, np_worker) alarms;
+  LIST_HEAD(, runner) busy;
   size_t queued, threads, idle, stuck; /* a thread that is starting is idle */
   size_t width;                        /* the most that any job has asked for */
   uint64_t moved_ns;                   /* when the queue last got a new first job */
-  uint64_t rescues;                    /* how often threads have been declared stuck */
   uint64_t next_alarm_ns;              /* none is earlier */
   np_thread last_ended;                /* whoever ends next joins it */
   bool closing;
@@ -91,16 +100,19 @@ bool np_lane_await_step(np_worker *job, uint64_t deadline_ns) {
 
 /* ---- A lane's threads ---- */
 
-static void serve_first(lane *own) NP_LOCKING_UNCHECKED {
+static bool alert_timer(uint64_t ns, neap_error *error);
+
+static void serve_first(lane *own, runner self) NP_LOCKING_UNCHECKED {
   np_worker *job = TAILQ_FIRST(&own->queue);
-  uint64_t rescues = own->rescues;
+  LIST_INSERT_HEAD(&own->busy, &self, among_busy);
   own->idle--;
   dequeue(own, job);
   if (own->queued > 0)
     own->moved_ns = np_now();
   np_lane_step(job);
   own->idle++;
-  own->stuck -= rescues != own->rescues;
+  own->stuck -= self.is_stuck;
+  LIST_REMOVE(&self, among_busy);
   if (np_worker_is_ready(job) && !job->stopped)
     enqueue(own, job);
   note_backlog(own);
@@ -108,15 +120,21 @@ static void serve_first(lane *own) NP_LOCKING_UNCHECKED {
 
 static void *lane_main(void *context) {
   lane *own = context;
+  runner self = {.id = np_thread_id(), .cpu_clock = np_thread_clock()};
   np_begin_slice();
   np_lock(&own->lock);
-  while (own->queued > 0 || (!own->closing && own->threads - own->stuck <= own->width))
+  while (own->threads - own->stuck <= own->width && (own->queued > 0 || !own->closing))
     if (own->queued > 0)
-      serve_first(own);
+      serve_first(own, self);
     else
       np_wait(&own->wanted, &own->lock, NP_NEVER);
   own->threads--;
   own->idle--;
+  note_backlog(own);
+  if (own->queued > 0) { /* it may have been counted on for those */
+    np_wake_all(&own->wanted);
+    (void)alert_timer(own->moved_ns + PATIENCE, NULL);
+  }
   np_thread before = own->last_ended;
   own->last_ended = (np_thread){pthread_self(), true};
   np_wake_all(&own->emptied);
@@ -172,6 +190,24 @@ static void ring_alarms(lane *own, uint64_t now_ns) {
   np_wake_all(&own->wanted);
 }
 
+/* One that is only waiting for a processor would not be helped by a rival. */
+static bool has_overrun(runner *busy) {
+  uint64_t cpu_ns = np_cpu_time(busy->cpu_clock);
+  if (busy->first_cpu_ns == 0)
+    busy->first_cpu_ns = cpu_ns;
+  return cpu_ns - busy->first_cpu_ns >= PATIENCE / 2 || !np_thread_is_runnable(busy->id);
+}
+
+static void rescue(lane *own) {
+  for (runner *busy = LIST_FIRST(&own->busy); busy; busy = LIST_NEXT(busy, among_busy))
+    if (!busy->is_stuck && has_overrun(busy)) {
+      busy->is_stuck = true;
+      own->stuck++;
+    }
+  if (own->threads - own->stuck < own->width)
+    (void)add_thread(own, NULL);
+}
+
 /* Returns when it should be called again. */
 static uint64_t tend(lane *own) {
   np_lock(&own->lock);
@@ -179,11 +215,8 @@ static uint64_t tend(lane *own) {
   if (now_ns >= own->next_alarm_ns)
     ring_alarms(own, now_ns);
   if (own->queued > 0 && own->idle == 0 && own != &lanes[NP_MARKERS] &&
-      now_ns >= own->moved_ns + PATIENCE) {
-    own->stuck = own->threads;
-    own->rescues++;
-    (void)add_thread(own, NULL);
-  }
+      now_ns >= own->moved_ns + PATIENCE)
+    rescue(own);
   uint64_t next_ns = own->next_alarm_ns;
   if (own->queued > own->idle)
     next_ns =
@@ -213,8 +246,8 @@ static void *timer_main(void *unused) {
 
 static bool alert_timer(uint64_t ns, neap_error *error) {
   np_lock(&timer.lock);
-  bool started =
-      timer.thread.started || np_thread_start(&timer.thread, "neap-timer", timer_main, NULL, error);
+  bool started = timer.thread.started || timer.closing ||
+                 np_thread_start(&timer.thread, "neap-timer", timer_main, NULL, error);
   bool is_sooner = ns < timer.due_ns;
   timer.due_ns = np_min(timer.due_ns, ns);
   np_unlock(&timer.lock);
@@ -256,6 +289,7 @@ static void reset(void) {
     np_condition_init(&own->emptied);
     TAILQ_INIT(&own->queue);
     LIST_INIT(&own->alarms);
+    LIST_INIT(&own->busy);
     own->queued = own->threads = own->idle = own->stuck = 0;
     own->width = 1;
     own->next_alarm_ns = NP_NEVER;

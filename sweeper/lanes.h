@@ -6,10 +6,10 @@
  *
  * A step can take any time: a destructor may be slow, or a pause wait for a thread that never
  * stops. With a fixed number of threads, a few such heaps would starve the rest. So if a lane's
- * queue has stood still for 10 ms, the timer's thread declares the busy ones *stuck*, and they do
- * not count against the width until their steps end. A job thus waits at most that long for each
- * one ahead of it, and there are more threads than the width only by the number of steps that
- * overran.
+ * queue has stood still for 10 ms, the timer's thread looks at the busy ones. Those that are asleep
+ * or keep computing are *stuck*, and do not count against the width until their steps end. A job
+ * thus waits about 20 ms at most for each one ahead of it, unless processors are short, and there
+ * are more threads than the width only by the number that are stuck.
  *
  * A lane's lock comes after every other but the timer's. */
 #ifndef NP_SWEEPER_LANES_H

@@ -25,6 +25,7 @@
 /* A process has 128 TiB, and 65,530 mappings. The more heaps it has, the less of each they get. */
 #define SPACE_FOR_SPARE (1024 * NP_GIB)
 #define SPACE_FOR_WHOLE_LIMITS (80 * SPACE_FOR_SPARE)
+#define SPACE_UNDER_TSAN (512 * NP_GIB) /* it leaves the program 1.5 TiB */
 #define SPACE_WHEN_SCARCE (2 * NP_GIB)
 enum { SPARE_PER_LIMIT = 15, HEAPS_WITH_CLOSED_TABLES = 128 };
 
@@ -57,8 +58,9 @@ static bool read_options(np_options *options, const neap_config *config, const c
 static uint64_t default_space(void) {
   uint64_t limit = np_physical_memory();
   uint64_t reserved = np_space_total();
-  if (reserved >= SPACE_FOR_WHOLE_LIMITS)
-    return np_min(limit, SPACE_WHEN_SCARCE);
+  bool has_tsan = np_tsan_present();
+  if (reserved >= (has_tsan ? SPACE_UNDER_TSAN : SPACE_FOR_WHOLE_LIMITS))
+    return np_min(limit, SPACE_WHEN_SCARCE / (has_tsan ? 4 : 1));
   return limit +
          (reserved < SPACE_FOR_SPARE ? np_min(SPARE_PER_LIMIT * limit, MOST_SPARE_BY_DEFAULT) : 0) +
          NP_BLOCK_SIZE;
