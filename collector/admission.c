@@ -36,19 +36,20 @@ static void *read_limit(void *heap) {
   return NULL;
 }
 
-/* A lazy heap does without its container's limits and the tables for collecting until it is too
- * large to do so safely, or has something to destroy. False if it cannot have the tables. */
+/* A lazy heap does without its container's limits until it is too large to do so safely, and
+ * without the tables for collecting until a cycle could come unasked. False if it cannot have them.
+ */
 static bool finish_starting(neap_mutator *mutator, const np_directory *directory, size_t bytes) {
   neap_heap *heap = mutator->heap;
-  bool is_tiny = bytes <= np_excess(NP_LEAST_LIMIT / 2, np_held_pages(&heap->counters));
-  if (!is_tiny && atomic_load(&heap->allowance.is_unread)) {
+  uint64_t held = np_held_pages(&heap->counters);
+  if (atomic_load(&heap->allowance.is_unread) && bytes > np_excess(NP_LEAST_LIMIT / 2, held)) {
     if (mutator->defer_depth == 0)
       np_world_blocking(mutator, read_limit, heap);
     else
       read_limit(heap);
   }
-  return (is_tiny && !directory->type->destroy) || NP_GET(heap->space.is_wanted[NP_FOR_CYCLES]) ||
-         np_side_tables_open(heap);
+  bool is_tiny = bytes <= np_excess(NP_FIRST_LOOK, held);
+  return (is_tiny && !np_type_shows_deaths(directory->type)) || np_side_tables_open(heap);
 }
 
 static bool could_fit(neap_mutator *mutator, size_t bytes) {

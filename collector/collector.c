@@ -16,8 +16,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FIRST_LOOK (64 * NP_KIB) /* less than any eden */
-
 static bool start(neap_heap *heap, neap_error *error) {
   np_collector *collector = heap->collector;
   const np_options *options = &heap->options;
@@ -27,10 +25,10 @@ static bool start(neap_heap *heap, neap_error *error) {
   collector->reducer_due_ns = options->reducer ? 0 : NP_NEVER;
   collector->staffing = options->concurrent ? NP_UNSTAFFED : NP_THREADLESS;
   NP_SET(collector->automatic, true);
-  NP_SET(collector->look_at, FIRST_LOOK);
+  NP_SET(collector->look_at, NP_FIRST_LOOK);
   np_unlock_collector(collector);
   bool early = np_starts_threads_early(options);
-  if (early && !np_lane_start(NP_COLLECTORS, error))
+  if (early && !np_worker_start_thread(&collector->worker, error))
     return false;
   if (early || (options->concurrent && options->continuous)) {
     np_lock_collector(collector);
@@ -71,6 +69,9 @@ void np_collector_stop(neap_heap *heap) {
     return;
   np_lock_collector(collector);
   collector->stopping = true;
+  /* With no collector to be had, a destroyer's thread may be conducting a cycle. */
+  while (collector->staffing == NP_THREADLESS && collector->turn != collector->next_turn)
+    np_wait(&collector->progress, &collector->lock, NP_NEVER);
   np_unlock_collector(collector);
   np_worker_stop(&collector->worker);
   np_finish_open_cycle(heap);

@@ -13,6 +13,8 @@
 #include "collector/reducer.h"
 #include "collector/weak.h"
 
+#define NP_FIRST_LOOK (64 * NP_KIB) /* less than any eden */
+
 /* Who runs the cycles. */
 typedef enum {
   NP_UNSTAFFED, /* none has been needed yet */

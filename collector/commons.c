@@ -8,6 +8,8 @@
 #define LEAST_STRIDE (128 * NP_KIB)
 /* A heap that holds under its share of this has nothing worth a cycle. */
 #define LEAST_HOARD (8 * NP_MIB)
+/* Beside more live data than this, a whole floor is no great waste. */
+#define LARGEST_SQUEEZED (64 * NP_MIB)
 enum { WHOLE_SHARES = 2, LEAST_SHARE = NP_WHOLE_SHARE / 32 };
 
 static struct {
@@ -52,27 +54,6 @@ static void grant(np_stake *stake, uint64_t share) {
     LIST_INSERT_HEAD(&commons.granted, stake, among_granted);
 }
 
-/* Whatever it allocates from now on, it reports first. */
-static void squeeze(np_stake *stake, uint64_t share) {
-  np_collector *collector = stake->heap->collector;
-  grant(stake, 0);
-  NP_SET(collector->look_at, 0);
-  if (NP_GET(stake->heap->counters.committed_bytes) <= LEAST_HOARD / NP_WHOLE_SHARE * share)
-    return;
-  NP_SET(stake->squeezed, true);
-  (void)np_worker_call(&collector->worker);
-}
-
-static void review(void) {
-  commons.since_review = 0;
-  for (np_stake *next = LIST_FIRST(&commons.granted), *stake; (stake = next);) {
-    next = LIST_NEXT(stake, among_granted);
-    uint64_t share = set_share(stake);
-    if (3 * share <= 2 * stake->granted || share == LEAST_SHARE)
-      squeeze(stake, share);
-  }
-}
-
 static void count(np_stake *stake) {
   uint64_t charged = NP_GET(stake->heap->counters.charged_bytes);
   uint64_t bytes = np_min(np_excess(charged, stake->reported_bytes), HALF_LIFE);
@@ -87,6 +68,38 @@ static void count(np_stake *stake) {
   commons.since_halving = 0;
   commons.recent_bytes /= 2;
   commons.halvings++;
+}
+
+/* One that has allocated less than half its size since the last time holds no more than its own
+ * budget. So squeezing costs a heap no more than collecting without edens would. */
+static bool is_worth_squeezing(const np_stake *stake, uint64_t share) {
+  const np_counters *counters = &stake->heap->counters;
+  uint64_t live = NP_GET(counters->live_bytes);
+  return live <= LARGEST_SQUEEZED && stake->reported_bytes - stake->squeezed_at_bytes >= live / 2 &&
+         NP_GET(counters->committed_bytes) > LEAST_HOARD / NP_WHOLE_SHARE * share;
+}
+
+/* Whatever it allocates from now on, it reports first. */
+static void squeeze(np_stake *stake, uint64_t share) {
+  np_collector *collector = stake->heap->collector;
+  grant(stake, 0);
+  NP_SET(collector->look_at, 0);
+  if (!is_worth_squeezing(stake, share))
+    return;
+  stake->squeezed_at_bytes = stake->reported_bytes;
+  NP_SET(stake->squeezed, true);
+  (void)np_worker_call(&collector->worker);
+}
+
+static void review(void) {
+  for (np_stake *next = LIST_FIRST(&commons.granted), *stake; (stake = next);) {
+    next = LIST_NEXT(stake, among_granted);
+    count(stake); /* a busy heap may report seldom */
+    uint64_t share = set_share(stake);
+    if (3 * share <= 2 * stake->granted || share == LEAST_SHARE)
+      squeeze(stake, share);
+  }
+  commons.since_review = 0;
 }
 
 void np_commons_report(np_stake *stake) {

@@ -50,7 +50,7 @@ static void release_idle_cards(const neap_heap *heap) {
 }
 
 static void begin(np_cycle *cycle) {
-  /* They are open unless the heap is tiny and this was asked for, and then nobody can be told. */
+  /* They are open unless the heap is tiny, and then no caller is there that could fail. */
   NP_REQUIRE(np_side_tables_open(cycle->heap), "cannot map memory for the first collection");
   if (cycle->plan.give_back == NP_GIVE_FREE_PAGES)
     np_sharing_end(&cycle->heap->sharing);

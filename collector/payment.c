@@ -242,12 +242,15 @@ void np_note_live_object(neap_heap *heap, uint64_t bytes) {
   np_unlock_collector(heap->collector);
 }
 
-void np_charge_external(neap_mutator *mutator, uint64_t bytes) {
-  neap_heap *heap = mutator->heap;
-  NP_ADD(heap->counters.external_added_bytes, bytes);
-  NP_ADD(heap->counters.charged_bytes, bytes);
-  np_note_live_object(heap, bytes);
+void np_charge(neap_mutator *mutator, uint64_t bytes) {
+  NP_ADD(mutator->heap->counters.charged_bytes, bytes);
   mutator->unpaid_bytes += bytes;
   if (np_payment_is_due(mutator))
     np_world_arm(mutator);
+}
+
+void np_charge_external(neap_mutator *mutator, uint64_t bytes) {
+  NP_ADD(mutator->heap->counters.external_added_bytes, bytes);
+  np_note_live_object(mutator->heap, bytes);
+  np_charge(mutator, bytes);
 }

@@ -20,8 +20,9 @@ void np_pay(neap_mutator *mutator, np_directory *directory, uint64_t bytes);
 bool np_assist(neap_mutator *mutator, np_mark_queue *queue, uint64_t deadline_ns);
 /* Tells the pacer that so many bytes are in use at once, which is evidence of live data. */
 void np_note_live_object(neap_heap *heap, uint64_t bytes);
-/* Charges memory outside the heap, which the caller has added to its own counter. No safepoint: the
- * next poll pays. */
+/* Brings the next cycle nearer, as allocating that much would. No safepoint: the next poll pays. */
+void np_charge(neap_mutator *mutator, uint64_t bytes);
+/* The same for memory outside the heap, which the caller has added to its own counter. */
 void np_charge_external(neap_mutator *mutator, uint64_t bytes);
 
 /* Small amounts are paid in batches, like cells. */

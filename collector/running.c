@@ -8,6 +8,8 @@
 
 enum { CONTINUOUS_CYCLES_PER_FULL = 8 };
 
+static const char squeezing[] = "other heaps";
+
 /* What the pacer and the options ask for, apart from any request. */
 static np_plan due_plan(neap_heap *heap, bool nested) NP_HOLDS(np_collector_lock) {
   const np_collector *collector = heap->collector;
@@ -17,7 +19,7 @@ static np_plan due_plan(neap_heap *heap, bool nested) NP_HOLDS(np_collector_lock
                        verdict.cause);
   bool may_start = NP_GET(collector->automatic) && !nested;
   if (may_start && NP_GET(collector->stake.squeezed))
-    return np_plan_for(NP_EDEN, NP_GIVE_EVERYTHING, "other heaps");
+    return np_reducing_plan(squeezing);
   bool continues = may_start && heap->options.continuous && collector->staffing == NP_THREADED;
   return np_plan_for(NP_EDEN, NP_GIVE_SURPLUS, continues ? "continuous" : NULL);
 }
@@ -54,7 +56,7 @@ bool np_accept_plan(neap_heap *heap, bool nested, np_cycle *cycle) {
       collector->wanted[scope] = (np_plan){0};
   if (plan.scope != NP_NO_SCOPE)
     collector->last_give_back = plan.give_back;
-  if (np_plan_covers(plan, NP_EDEN, NP_GIVE_EVERYTHING))
+  if (np_plan_reduces(plan))
     NP_SET(collector->stake.squeezed, false);
   *cycle = (np_cycle){.heap = heap, .plan = plan, .ticket = ++collector->started};
   return true;
@@ -63,7 +65,7 @@ bool np_accept_plan(neap_heap *heap, bool nested, np_cycle *cycle) {
 void np_conclude(np_cycle *cycle) {
   np_collector *collector = cycle->heap->collector;
   np_cycle_step(cycle);
-  if (np_plan_reduces(cycle->plan))
+  if (np_plan_reduces(cycle->plan) && cycle->plan.cause != squeezing)
     np_commons_withdraw(&collector->stake);
   np_lock_collector(collector);
   for (np_scope scope = 0; scope <= NP_NO_SCOPE; scope++)

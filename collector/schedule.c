@@ -39,7 +39,7 @@ static void launch(neap_heap *heap) NP_UNLOCKS(np_collector_lock) {
   np_collector *collector = heap->collector;
   bool resumes = collector->suspended;
   bool launches =
-      collector->turn == collector->next_turn &&
+      !collector->stopping && collector->turn == collector->next_turn &&
       (resumes ? !collector->awaits_step : np_accept_plan(heap, false, &collector->cycle));
   collector->next_turn += launches;
   collector->suspended &= !launches;
@@ -52,6 +52,18 @@ static void launch(neap_heap *heap) NP_UNLOCKS(np_collector_lock) {
       heap, &(np_pause){"collection", np_run_stopped, conclude_stopped, &collector->cycle, false});
 }
 
+/* May let go of the lock meanwhile. */
+static void hire(neap_heap *heap) NP_HOLDS(np_collector_lock) {
+  np_collector *collector = heap->collector;
+  bool was_refused = collector->staffing == NP_THREADLESS;
+  collector->staffing = np_worker_call(&collector->worker) ? NP_THREADED : NP_THREADLESS;
+  if (collector->staffing == NP_THREADED || was_refused)
+    return;
+  np_unlock_collector(collector);
+  np_warn(heap, "cannot start a thread, so collections stop the world until one can be started");
+  np_lock_collector(collector);
+}
+
 void np_summon(neap_heap *heap) {
   np_collector *collector = heap->collector;
   bool is_news = !NP_GET(collector->eden_may_be_wanted);
@@ -60,10 +72,12 @@ void np_summon(neap_heap *heap) {
     np_unlock_collector(collector);
     return;
   }
-  /* A lane that has had a thread keeps one, so only the first call can fail. */
-  bool is_called = collector->staffing == NP_UNSTAFFED || collector->staffing == NP_DORMANT;
+  /* A lane that has had a thread keeps one, so a call can fail only until the first succeeds. */
+  bool is_called = collector->staffing == NP_THREADLESS
+                       ? heap->options.concurrent && collector->turn == collector->next_turn
+                       : collector->staffing != NP_THREADED;
   if (is_called)
-    collector->staffing = np_worker_call(&collector->worker) ? NP_THREADED : NP_THREADLESS;
+    hire(heap);
   if (collector->staffing == NP_THREADLESS) {
     launch(heap);
     return;

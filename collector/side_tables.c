@@ -5,7 +5,8 @@
 #include "sweeper/pool.h"
 
 bool np_side_tables_open(neap_heap *heap) {
-  return np_chunks_open(&heap->collector->chunks) && np_pool_want_tables(heap, NP_FOR_CYCLES);
+  return atomic_load(&heap->space.is_wanted[NP_FOR_CYCLES]) ||
+         (np_chunks_open(&heap->collector->chunks) && np_pool_want_tables(heap, NP_FOR_CYCLES));
 }
 
 void np_side_tables_shrink(neap_heap *heap, np_plan plan) {

@@ -326,12 +326,12 @@ void np_lanes_close(void) {
   reset();
 }
 
-bool np_lane_start(np_lane_kind kind, neap_error *error) {
-  lane *own = &lanes[kind];
-  np_lock(&own->lock);
-  bool started = (own->threads > 0 || add_thread(own, error)) && alert_timer(NP_NEVER, error);
-  np_unlock(&own->lock);
-  return started;
+bool np_lane_widen(const np_worker *job, size_t width, neap_error *error) {
+  lane *own = lane_of(job);
+  own->width = np_max(own->width, width);
+  if (own->threads < width)
+    (void)add_thread(own, error);
+  return own->threads > 0 && alert_timer(NP_NEVER, error);
 }
 
 void np_lanes_lock_for_fork(void) NP_LOCKING_UNCHECKED {

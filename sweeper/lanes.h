@@ -33,6 +33,7 @@ typedef struct np_worker {
   np_condition stepped;
   bool pending; /* it is to take another step */
   bool queued, stepping, paused;
+  bool has_added_thread;
   bool stopped;      /* for good: it gets no thread */
   bool dormant;      /* a fork has left it with no thread, and nobody has asked for it since */
   uint64_t alarm_ns; /* when it will become pending, or 0 */
@@ -44,8 +45,6 @@ typedef struct np_worker {
 void np_lanes_open(void);
 /* After the last: ends the threads. */
 void np_lanes_close(void);
-/* Starts the lane's first thread and the timer's now, rather than on first need. */
-bool np_lane_start(np_lane_kind kind, neap_error *error);
 /* Whether a job is waiting for a thread. A hint. */
 bool np_lane_has_backlog(np_lane_kind kind);
 /* Around a fork. The child's lanes have no threads and no jobs. */
@@ -59,6 +58,8 @@ void np_unlock_lane(const np_worker *job) NP_UNLOCKS(np_lane_lock);
 /* Has a thread take its steps while it is pending. False if the lane has none and can start none.
  */
 bool np_lane_submit(np_worker *job, size_t width) NP_UNLOCKS(np_lane_lock);
+/* Starts a thread now unless the lane has that many, and the timer's. False if either has none. */
+bool np_lane_widen(const np_worker *job, size_t width, neap_error *error) NP_HOLDS(np_lane_lock);
 void np_lane_withdraw(np_worker *job) NP_HOLDS(np_lane_lock);
 /* NP_NEVER for none. */
 void np_lane_set_alarm(np_worker *job, uint64_t ns) NP_HOLDS(np_lane_lock);

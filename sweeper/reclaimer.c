@@ -20,7 +20,8 @@ bool np_reclaimer_create(neap_heap *heap, void (*on_emptied)(neap_heap *), neap_
   np_worker_init(&reclaimer->destroyer, NP_DESTROYERS, np_destroyer_step, heap);
   if (!np_pool_init(heap, &reclaimer->pool))
     return np_fail_system(error, errno, "cannot map memory for the heap");
-  return !np_starts_threads_early(&heap->options) || np_lane_start(NP_RELEASERS, error);
+  return !np_starts_threads_early(&heap->options) ||
+         np_worker_start_thread(&reclaimer->releaser, error);
 }
 
 void np_reclaimer_destroy(neap_heap *heap) {
@@ -36,7 +37,8 @@ void np_reclaimer_destroy(neap_heap *heap) {
 }
 
 bool np_reclaimer_expect_destructors(neap_heap *heap, neap_error *error) {
-  return !np_starts_threads_early(&heap->options) || np_lane_start(NP_DESTROYERS, error);
+  return !np_starts_threads_early(&heap->options) ||
+         np_worker_start_thread(&heap->reclaimer->destroyer, error);
 }
 
 void np_reclaimer_pause(neap_heap *heap) {

@@ -24,6 +24,14 @@ static size_t width_for(const np_worker *job) {
   }
 }
 
+bool np_worker_start_thread(np_worker *job, neap_error *error) {
+  np_lock_lane(job);
+  job->has_added_thread = job->has_added_thread || np_lane_widen(job, width_for(job), error);
+  bool added = job->has_added_thread;
+  np_unlock_lane(job);
+  return added;
+}
+
 static bool submit(np_worker *job) NP_UNLOCKS(np_lane_lock) {
   job->dormant = false;
   if (job->heap->options.concurrent && !job->stopped)

@@ -6,6 +6,8 @@
 #include "sweeper/lanes.h"
 
 void np_worker_init(np_worker *job, np_lane_kind lane, bool (*step)(neap_heap *), neap_heap *heap);
+/* Once or more, for a heap whose threads do not wait to be needed: adds one to the lane for it. */
+bool np_worker_start_thread(np_worker *job, neap_error *error);
 /* Waits for the step under way, and cancels the rest. Only a poke runs it from then on. */
 void np_worker_stop(np_worker *job);
 

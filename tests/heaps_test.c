@@ -1,10 +1,12 @@
 /* Many heaps in one process: the threads, the spare memory and the address space that they share.
  */
+/* wraps: pthread_create */
 #include "collector/collector.h"
 #include "tests/support/child.h"
 #include "tests/support/process.h"
 #include "tests/support/waiting.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -176,6 +178,93 @@ static void so_do_heaps_that_take_tiny_turns(void **state) {
   check_shared_garbage(100, 64 * KIB, 50);
 }
 
+static void garbage_that_has_grown_old_is_given_back_too(void **state) {
+  (void)state;
+  enum { COUNT = 30 };
+  machine *machines = open_machines(COUNT, "reducer=off");
+  for (machine *each = machines; each < machines + COUNT; each++) {
+    neap_reenter(each->mutator);
+    list_grow(each->mutator, each->node_type, &each->root, 8 * MIB / sizeof(node));
+    neap_collect(each->mutator, NEAP_EDEN);
+    each->root = NULL;
+    neap_leave(each->mutator);
+  }
+  machine *last = &machines[COUNT - 1];
+  UNTIL(committed_by_all(machines, COUNT) <= 45 * MIB) {
+    churn_in(last, last->node_type, 8 * MIB);
+  }
+  close_machines(machines, COUNT);
+}
+
+static void a_large_heap_is_not_collected_for_a_busier_one(void **state) {
+  (void)state;
+  machine *pair = open_machines(2, "reducer=off,generational=off");
+  neap_reenter(pair->mutator);
+  list_grow(pair->mutator, pair->node_type, &pair->root, 80 * MIB / sizeof(node));
+  neap_collect(pair->mutator, NEAP_FULL);
+  neap_leave(pair->mutator);
+  uint64_t before = stats_in(pair).full_collections;
+  for (size_t round = 0; round < 64; round++) {
+    churn_in(&pair[0], pair[0].node_type, 256 * KIB);
+    churn_in(&pair[1], pair[1].node_type, 8 * MIB);
+  }
+  assert_int_equal(stats_in(pair).full_collections, before);
+  close_machines(pair, 2);
+}
+
+static void a_left_mutator_can_be_detached_beside_a_running_one(void **state) {
+  (void)state;
+  fixture *f = fixture_open("continuous=on");
+  neap_leave(f->mutator);
+  neap_mutator *left = f->mutator;
+  f->mutator = neap_attach(f->heap);
+  neap_detach(left);
+  assert_ptr_equal(neap_current(f->heap), f->mutator);
+  collect(f, NEAP_FULL);
+  fixture_close(f);
+}
+
+static void cancelled_finalizers_do_not_pile_up(void **state) {
+  (void)state;
+  fixture *f = fixture_open("concurrent=off");
+  f->roots[0] = new_node(f, 0);
+  for (size_t i = 0; i < 1000000; i++) {
+    assert_true(neap_finalizer_add(f->mutator, f->roots[0]));
+    assert_true(neap_finalizer_cancel(f->mutator, f->roots[0]));
+    neap_safepoint(f->mutator);
+  }
+  assert_at_most(f->heap->handles.pages.lent_handles * sizeof(neap_handle), 4 * MIB);
+  fixture_close(f);
+}
+
+static _Atomic bool refuses_threads;
+
+int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+int __wrap_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *arg) {
+  return refuses_threads ? EAGAIN : __real_pthread_create(thread, attributes, run, arg);
+}
+
+static void count_warning(const char *message, void *count) {
+  *(size_t *)count += strstr(message, "cannot start a thread") != NULL;
+}
+
+static void a_refused_thread_is_reported_once_and_asked_for_again(void **state) {
+  (void)state;
+  machine *one = open_machines(1, "");
+  size_t warnings = 0;
+  neap_on_warning(one->heap, count_warning, &warnings);
+  refuses_threads = true;
+  churn_in(one, one->slow_type, 32 * MIB);
+  refuses_threads = false;
+  assert_at_least(stats_in(one).eden_collections, 2);
+  assert_int_equal(warnings, 1);
+  collect_in(one, NEAP_FULL);
+  assert_int_equal(threads_named("neap-collector"), 1);
+  close_machines(one, 1);
+}
+
 static void a_busy_heap_among_quiet_ones_keeps_a_whole_share(void **state) {
   (void)state;
   enum { COUNT = 50 };
@@ -285,6 +374,11 @@ int main(int argc, char **argv) {
       cmocka_unit_test(heaps_that_churn_in_turn_share_their_spare_memory),
       cmocka_unit_test(so_do_heaps_that_never_fill_an_eden_of_their_own),
       cmocka_unit_test(so_do_heaps_that_take_tiny_turns),
+      cmocka_unit_test(garbage_that_has_grown_old_is_given_back_too),
+      cmocka_unit_test(a_large_heap_is_not_collected_for_a_busier_one),
+      cmocka_unit_test(a_left_mutator_can_be_detached_beside_a_running_one),
+      cmocka_unit_test(cancelled_finalizers_do_not_pile_up),
+      cmocka_unit_test(a_refused_thread_is_reported_once_and_asked_for_again),
       cmocka_unit_test(a_busy_heap_among_quiet_ones_keeps_a_whole_share),
       cmocka_unit_test(stuck_destructors_starve_nobody),
       cmocka_unit_test(pauses_that_never_come_starve_nobody),

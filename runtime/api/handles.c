@@ -1,6 +1,8 @@
 /* Handles and finalizers. Dropping the word in either deletes a reference, so it is logged. */
 #include "collector/barrier.h"
+#include "collector/payment.h"
 #include "collector/schedule.h"
+#include "collector/side_tables.h"
 #include "runtime/os/beacon.h"
 #include "runtime/os/report.h"
 #include "runtime/os/sanitizer.h"
@@ -42,18 +44,19 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
 
 bool neap_finalizer_add(neap_mutator *mutator, void *object) {
   np_require_running(mutator, "neap_finalizer_add");
+  if (!np_side_tables_open(mutator->heap) || !np_pool_want_tables(mutator->heap, NP_FOR_FINALIZERS))
+    return false;
   np_watch_the_clock(mutator->heap);
-  return np_pool_want_tables(mutator->heap, NP_FOR_FINALIZERS) &&
-         np_finalizers_add(&mutator->heap->collector->finalizers, mutator, (uintptr_t)object);
+  return np_finalizers_add(&mutator->heap->collector->finalizers, mutator, (uintptr_t)object);
 }
 
 bool neap_finalizer_cancel(neap_mutator *mutator, void *object) {
   np_require_running(mutator, "neap_finalizer_cancel");
   np_collector *collector = mutator->heap->collector;
   bool any = false;
-  while (np_finalizers_cancel_one(&collector->finalizers, mutator, (uintptr_t)object))
-    any = true;
-  if (any) { /* one that was queued was a root */
+  for (; np_finalizers_cancel_one(&collector->finalizers, mutator, (uintptr_t)object); any = true)
+    np_charge(mutator, 2 * sizeof(neap_handle)); /* only a cycle frees the registration */
+  if (any) {                                     /* one that was queued was a root */
     np_changes_note(&collector->changes, NP_CHANGE_HANDLE);
     np_log_word(mutator, (uintptr_t)object);
   }

@@ -78,7 +78,17 @@ static void *detach_body(const np_call *call) {
   return NULL;
 }
 
+static void *detach_blocked(void *left) {
+  neap_detach(left);
+  return NULL;
+}
+
 void neap_detach(neap_mutator *mutator) {
+  neap_mutator *own = np_is_left(mutator) ? neap_current(mutator->heap) : NULL;
+  if (own && np_is_running(own)) {
+    neap_blocking(own, detach_blocked, mutator);
+    return;
+  }
   bool was_left = np_is_left(mutator) && neap_reenter(mutator);
   if (mutator->attach_depth == 1 || !np_is_callers(mutator)) {
     np_capture(mutator, 0, 0, 0, 0, detach_body);

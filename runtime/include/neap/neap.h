@@ -143,7 +143,8 @@ NEAP_INLINE void *neap_alloc_array(neap_mutator *mutator, const neap_type *type,
  * kept up to `count`, and the rest are new. If the result is another object, `array` is left all
  * zeros. Write either with stores. NULL, with the array unchanged, as for neap_alloc_array. */
 NEAP_API void *neap_resize(neap_mutator *mutator, void *array, size_t count);
-/* How many elements the array has room for. All of them may be used. */
+/* How many elements the array has room for. All of them may be used. Both calls take the address
+ * of its start, with no tag. */
 NEAP_API size_t neap_capacity(neap_mutator *mutator, const void *array);
 
 /* Stores have release order. Off the heap they are plain stores. */
