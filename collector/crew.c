@@ -44,7 +44,7 @@ void np_crew_call(np_crew *crew, neap_heap *heap) {
   if (size > crew->size)
     recruit(crew, heap, size);
   size = np_min(size, crew->size);
-  if (NP_GET(crew->working) >= size)
+  if (size == 0 || NP_GET(crew->working) >= size)
     return;
   crew->refused = !np_worker_call(&crew->members[crew->next++ % size]);
   np_note_waking(heap);

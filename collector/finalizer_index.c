@@ -7,8 +7,8 @@ static neap_handle **bucket_of(const np_space *space, uint64_t word) {
              : NULL;
 }
 
-static void set_next(neap_handle *entry, const neap_handle *next) {
-  NP_SET(entry->link, (uintptr_t)next | NP_HANDLE_WATCHED);
+static void set_next(neap_handle *from, const neap_handle *next) {
+  NP_SET(from->link, (uintptr_t)next | NP_HANDLE_WATCHED);
 }
 
 bool np_index_add(const np_space *space, neap_handle *entry, const neap_handle *registration) {

@@ -239,8 +239,10 @@ static void cancelled_finalizers_do_not_pile_up(void **state) {
 
 static _Atomic bool refuses_threads;
 
-int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
-int __wrap_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *arg);
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *arg);
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
                           void *arg) {
   return refuses_threads ? EAGAIN : __real_pthread_create(thread, attributes, run, arg);
@@ -352,10 +354,9 @@ static void long_marks_take_turns_and_lose_nothing(void **state) {
   }
   assert_true(neap_subscribe(hogs->heap, note_thread, &seen));
   UNTIL(seen.changed_hands) {
-    uint64_t before = stats_in(hogs).reducing_collections;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 1; i < count; i++)
       neap_memory_pressure(hogs[i].heap);
-    AWAIT(NULL, stats_in(hogs).reducing_collections > before);
+    collect_in(hogs, NEAP_FULL);
   }
   for (size_t i = 0; i < count; i++)
     neap_memory_pressure(hogs[i].heap); /* so some are destroyed in the middle of a mark */
