@@ -125,13 +125,14 @@ static void lock_and_unclaim(neap_heap *heap, size_t first, size_t count, availa
 bool np_pool_init(neap_heap *heap, np_pool *pool) {
   np_mutex_init(&pool->lock);
   pool->trim_below = SIZE_MAX;
-  if (!open_run(&heap->space, 0, 1))
+  np_space *space = &heap->space;
+  if (!np_space_extend(space, 1))
     return false;
-  heap->space.block_bits[0][NP_IS_TAKEN] = 1;
+  /* Block 0 is never used. Reading these pages before writing them would fault each in twice. */
+  space->block_bits[0][NP_IS_TAKEN] = 1;
+  space->blocks[0].state = NP_BLOCK_FREE;
   NP_SET(heap->high_water, 1);
-  /* The kernel rejoins the pieces of a mapping only if it had pages before np_populate cut it. */
-  *(volatile char *)heap->space.base = 0;
-  return true;
+  return open_run(space, 0, 1);
 }
 
 bool np_pool_want_tables(neap_heap *heap, np_table_group group) {
@@ -279,6 +280,8 @@ bool np_pool_prefault(neap_heap *heap) {
     return false;
   char *start = np_block_start(&heap->space, (np_block_index)first);
   np_asan_unpoison(start, NP_HUGE_PAGE);
+  /* The kernel rejoins the pieces of a mapping only if it had pages before np_populate cut it. */
+  *(volatile char *)heap->space.base = 0;
   np_populate(start, NP_HUGE_PAGE);
   np_asan_poison(start, NP_HUGE_PAGE);
   NP_ADD(heap->counters.committed_bytes, NP_HUGE_PAGE);
@@ -353,7 +356,7 @@ bool np_pool_trim(neap_heap *heap, bool all) {
   return end > 0;
 }
 
-/* For a claimed run of vacant blocks. The first huge page stays open: see np_pool_init. */
+/* For a claimed run of vacant blocks. The first huge page stays open: see np_pool_prefault. */
 static void close_run(neap_heap *heap, size_t first, size_t end) {
   size_t shortest = np_max(SHORTEST_CLOSING, NP_GET(heap->high_water) / MOST_HOLES);
   first = np_round_up(first, HUGE_PAGE);

@@ -102,6 +102,7 @@ static void dismantle(neap_heap *heap) {
   np_types_free(&heap->types);
   np_asan_unpoison(heap->space.base, np_block_offset(NP_GET(heap->high_water)));
   np_space_unmap(&heap->space);
+  free((void *)heap->counters.pause_histogram);
   free(heap);
   np_process_forget_heap();
 }

@@ -35,7 +35,7 @@ typedef struct {
   _Atomic uint64_t promoted_bytes, freed_bytes;
   _Atomic uint64_t eden_collections, full_collections, reducing_collections;
   np_durations pauses;
-  _Atomic uint64_t pause_histogram[NP_PAUSE_BUCKETS];
+  _Atomic(_Atomic uint64_t *) pause_histogram; /* NULL until a pause is posted */
 } np_counters;
 
 /* What counts against the heap limit. */
@@ -46,6 +46,8 @@ static inline uint64_t np_held_pages(const np_counters *counters) {
 }
 
 void np_count_duration(np_durations *durations, uint64_t ns);
+/* Before a pause, and one caller at a time. If memory is short, percentiles give the longest. */
+void np_expect_pause(np_counters *counters);
 void np_count_pause(np_counters *counters, uint64_t ns);
 uint64_t np_pause_percentile(const np_counters *counters, double percent);
 

@@ -3,10 +3,8 @@
 #include "runtime/os/memory.h"
 #include "runtime/os/report.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 
 typedef struct {
   const char *start;
@@ -58,14 +56,23 @@ np_options np_options_default(void) {
                       .retain_blocks = 1};
 }
 
+/* Unlike <ctype.h>, these ignore the host's locale: in a Turkish one, I is not a capital i. */
+static bool is_space(char letter) {
+  return letter == ' ' || (letter >= '\t' && letter <= '\r');
+}
+
+static int lowered(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
 static span after(span text, size_t length) {
   return (span){text.start + length, text.length - length};
 }
 
 static span trim(span text) {
-  while (text.length > 0 && isspace((unsigned char)text.start[0]))
+  while (text.length > 0 && is_space(text.start[0]))
     text = after(text, 1);
-  while (text.length > 0 && isspace((unsigned char)text.start[text.length - 1]))
+  while (text.length > 0 && is_space(text.start[text.length - 1]))
     text.length--;
   return text;
 }
@@ -79,7 +86,10 @@ static span split(span *rest, char separator) {
 }
 
 static bool is(span text, const char *word) {
-  return strlen(word) == text.length && strncasecmp(text.start, word, text.length) == 0;
+  size_t same = 0;
+  while (same < text.length && lowered(text.start[same]) == word[same])
+    same++;
+  return same == text.length && word[same] == '\0';
 }
 
 static bool is_off(span text) {
@@ -96,7 +106,7 @@ static uint64_t size_of_unit(span unit) {
   if (unit.length == 0 || is(unit, "b"))
     return 1;
   static const char prefixes[] = "kmgt";
-  const char *prefix = strchr(prefixes, tolower((unsigned char)unit.start[0]));
+  const char *prefix = strchr(prefixes, lowered(unit.start[0]));
   span rest = after(unit, 1);
   if (!prefix || !(rest.length == 0 || is(rest, "b") || is(rest, "i") || is(rest, "ib")))
     return 0;
@@ -111,7 +121,7 @@ static bool parse_number(span text, const option *wanted, uint64_t *value) {
   size_t length = 0;
   for (; length < text.length; length++) {
     char next = text.start[length];
-    if (isdigit((unsigned char)next)) {
+    if (next >= '0' && next <= '9') {
       digits = digits * 10 + (next - '0');
       scale *= in_fraction ? 10 : 1;
     } else if (next == '.' && wanted->kind == SIZE && !in_fraction) {

@@ -453,6 +453,7 @@ void np_world_count_blocked(neap_heap *heap) NP_LOCKING_UNCHECKED {
 /* Returns how many pauses had ended before this one. */
 static uint64_t post(neap_heap *heap, const np_pause *pause) {
   np_world *world = &heap->world;
+  np_expect_pause(&heap->counters);
   np_lock_world(world);
   NP_REQUIRE(!NP_GET(world->wanted), "two pauses were posted at once");
   uint64_t ended = NP_GET(world->pauses_ended);
