@@ -72,19 +72,19 @@ static void count(np_stake *stake) {
 
 /* One that has allocated less than half its size since the last time holds no more than its own
  * budget. So squeezing costs a heap no more than collecting without edens would. */
-static bool is_worth_squeezing(const np_stake *stake, uint64_t share) {
-  const np_counters *counters = &stake->heap->counters;
-  uint64_t live = NP_GET(counters->live_bytes);
-  return live <= LARGEST_SQUEEZED && stake->reported_bytes - stake->squeezed_at_bytes >= live / 2 &&
-         NP_GET(counters->committed_bytes) > LEAST_HOARD / NP_WHOLE_SHARE * share;
+static bool is_worth_squeezing(const np_stake *stake) {
+  uint64_t live = NP_GET(stake->heap->counters.live_bytes);
+  return live <= LARGEST_SQUEEZED && stake->reported_bytes - stake->squeezed_at_bytes >= live / 2;
 }
 
-/* Whatever it allocates from now on, it reports first. */
+/* One that already fits its share stays under review. Whatever any other allocates from now on, it
+ * reports first. */
 static void squeeze(np_stake *stake, uint64_t share) {
   np_collector *collector = stake->heap->collector;
-  grant(stake, 0);
+  bool fits = NP_GET(stake->heap->counters.committed_bytes) <= LEAST_HOARD / NP_WHOLE_SHARE * share;
+  grant(stake, fits ? share : 0);
   NP_SET(collector->look_at, 0);
-  if (!is_worth_squeezing(stake, share))
+  if (fits || !is_worth_squeezing(stake))
     return;
   stake->squeezed_at_bytes = stake->reported_bytes;
   NP_SET(stake->squeezed, true);

@@ -150,9 +150,10 @@ static uint64_t committed_by_all(const machine *machines, size_t count) {
 }
 
 /* With the reducer off, only the other heaps' needs can make an idle one give memory back. */
-static void check_shared_garbage(size_t count, size_t bytes_each, size_t rounds) {
+static void check_shared_garbage(size_t count, size_t bytes_each, size_t rounds,
+                                 size_t least_budget) {
   machine *machines = open_machines(count, "reducer=off");
-  uint64_t most = 45 * MIB + count * 640 * KIB; /* three floors, and the least budget for each */
+  uint64_t most = 45 * MIB + count * (64 * KIB + least_budget); /* three floors, and the rest */
   for (size_t round = 0; round < rounds; round++) {
     for (size_t i = 0; i < count; i++)
       churn_in(&machines[i], machines[i].node_type, bytes_each);
@@ -165,17 +166,23 @@ static void check_shared_garbage(size_t count, size_t bytes_each, size_t rounds)
 
 static void heaps_that_churn_in_turn_share_their_spare_memory(void **state) {
   (void)state;
-  check_shared_garbage(50, 12 * MIB, 1);
+  check_shared_garbage(50, 12 * MIB, 1, 0);
+}
+
+static void hundreds_of_those_take_no_more(void **state) {
+  (void)state;
+  skip_if_instrumented();
+  check_shared_garbage(300, 16 * MIB, 1, 0);
 }
 
 static void so_do_heaps_that_never_fill_an_eden_of_their_own(void **state) {
   (void)state;
-  check_shared_garbage(100, 3 * MIB, 1);
+  check_shared_garbage(100, 3 * MIB, 1, 600 * KIB);
 }
 
 static void so_do_heaps_that_take_tiny_turns(void **state) {
   (void)state;
-  check_shared_garbage(100, 64 * KIB, 50);
+  check_shared_garbage(100, 64 * KIB, 50, 600 * KIB);
 }
 
 static void garbage_that_has_grown_old_is_given_back_too(void **state) {
@@ -373,6 +380,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_thousand_heaps_are_small),
       cmocka_unit_test(ten_thousand_heaps_collect_grow_and_fork),
       cmocka_unit_test(heaps_that_churn_in_turn_share_their_spare_memory),
+      cmocka_unit_test(hundreds_of_those_take_no_more),
       cmocka_unit_test(so_do_heaps_that_never_fill_an_eden_of_their_own),
       cmocka_unit_test(so_do_heaps_that_take_tiny_turns),
       cmocka_unit_test(garbage_that_has_grown_old_is_given_back_too),
