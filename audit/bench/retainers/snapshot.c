@@ -114,7 +114,7 @@ static void read_header(reader *from) {
   from->header = scan_value(&from->in);
   if (!json_is_number(json_object_get(from->header, "neap_version")))
     fatal("%s is not a Neap snapshot: its header has no \"neap_version\"", from->in.path);
-  if (number_at(from->header, "neap_version") != SNAPSHOT_VERSION)
+  if (number_at(from->header, "neap_version") != (double)SNAPSHOT_VERSION)
     fatal("%s is of version %g, and this program reads version %d", from->in.path,
           number_at(from->header, "neap_version"), SNAPSHOT_VERSION);
   from->in.verdict = "is damaged";
