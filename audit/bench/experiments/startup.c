@@ -13,15 +13,14 @@
 
 static char empty[] = "--exit", with_heap[] = "--allocate-and-exit";
 
-void startup_exit_if_child(const char *argument) {
+int startup_run_child(const char *argument) {
   if (strcmp(argument, with_heap) == 0) {
     neap_heap *heap = gc_create_heap();
     gc_type type = gc_register_info(heap, &(neap_type_info){.name = "only", .size = 32, .refs = 1});
     *(volatile uint64_t *)gc_alloc(allocated(neap_attach(heap)), type) = 1;
-    exit(__libc_single_threaded ? 0 : 1);
+    return __libc_single_threaded ? 0 : 1;
   }
-  if (strcmp(argument, empty) == 0)
-    exit(0);
+  return strcmp(argument, empty) == 0 ? 0 : -1;
 }
 
 static void *run_child(void *argument) {

@@ -37,8 +37,9 @@ static void pin(int count) {
 
 int main(int argc, char **argv) {
 #ifdef BENCH_EXPERIMENTS
-  if (argc == 2)
-    startup_exit_if_child(argv[1]);
+  int status = argc == 2 ? startup_run_child(argv[1]) : -1;
+  if (status >= 0)
+    return status;
 #endif
   bench_request request;
   const char *name;
