@@ -70,7 +70,7 @@ void np_collector_stop(neap_heap *heap) {
   np_lock_collector(collector);
   collector->stopping = true;
   /* With no collector to be had, a destroyer's thread may be conducting a cycle. */
-  while (collector->staffing == NP_THREADLESS && collector->turn != collector->next_turn)
+  while (collector->staffing == NP_THREADLESS && !np_turn_is_free(collector))
     np_wait(&collector->progress, &collector->lock, NP_NEVER);
   np_unlock_collector(collector);
   np_worker_stop(&collector->worker);

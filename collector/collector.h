@@ -91,6 +91,11 @@ static inline void np_unlock_collector(np_collector *collector)
   np_unlock(&collector->lock);
 }
 
+/* Nobody has the turn or is in line for it. */
+static inline bool np_turn_is_free(const np_collector *collector) NP_HOLDS(np_collector_lock) {
+  return collector->turn == collector->next_turn;
+}
+
 /* On failure, stopping and freeing are still due. */
 bool np_collector_create(neap_heap *heap, neap_error *error);
 /* With no mutator left: ends its jobs, and dooms every object that has a destructor. */

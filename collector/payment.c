@@ -55,7 +55,7 @@ static void draw_up(bill *owed) {
     verdict->standing = NP_AT_CEILING;
     owed->creditor = "heap limit";
   } else if (verdict->standing == NP_AT_CEILING && verdict->due != NP_NOTHING_DUE && owed->bytes &&
-             collector->turn == collector->next_turn) {
+             np_turn_is_free(collector)) {
     /* The collector does not know of this object, so by itself it may see nothing due. */
     np_plan_request(collector->wanted, np_plan_for(verdict->due == NP_FULL_DUE ? NP_FULL : NP_EDEN,
                                                    NP_GIVE_SURPLUS, verdict->cause));

@@ -39,7 +39,7 @@ static void launch(neap_heap *heap) NP_UNLOCKS(np_collector_lock) {
   np_collector *collector = heap->collector;
   bool resumes = collector->suspended;
   bool launches =
-      !collector->stopping && collector->turn == collector->next_turn &&
+      !collector->stopping && np_turn_is_free(collector) &&
       (resumes ? !collector->awaits_step : np_accept_plan(heap, false, &collector->cycle));
   collector->next_turn += launches;
   collector->suspended &= !launches;
@@ -74,7 +74,7 @@ void np_summon(neap_heap *heap) {
   }
   /* A lane that has had a thread keeps one, so a call can fail only until the first succeeds. */
   bool is_called = collector->staffing == NP_THREADLESS
-                       ? heap->options.concurrent && collector->turn == collector->next_turn
+                       ? heap->options.concurrent && np_turn_is_free(collector)
                        : collector->staffing != NP_THREADED;
   if (is_called)
     hire(heap);
@@ -173,7 +173,7 @@ static void request_and_await(neap_heap *heap, np_plan request) {
   uint64_t ticket = np_request(heap, request);
   np_lock_collector(collector);
   while (collector->finished[request.scope][request.give_back] < ticket)
-    if (collector->staffing == NP_THREADLESS && collector->turn == collector->next_turn) {
+    if (collector->staffing == NP_THREADLESS && np_turn_is_free(collector)) {
       collector->awaits_step = false;
       np_summon(heap);
       np_lock_collector(collector);

@@ -56,8 +56,7 @@ static void *run_or_wait(void *context) {
   const step *own = context;
   np_collector *collector = own->heap->collector;
   np_lock_collector(collector);
-  if (!has_ended(own) && collector->staffing == NP_THREADLESS &&
-      collector->turn == collector->next_turn) {
+  if (!has_ended(own) && collector->staffing == NP_THREADLESS && np_turn_is_free(collector)) {
     run_until_deadline(own);
     return NULL;
   }

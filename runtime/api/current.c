@@ -52,7 +52,7 @@ int np_watch_this_thread(void) {
   np_self *self = &np_this_thread;
   if (self->is_watched)
     return 0;
-  /* For the main thread glibc parses /proc/self/maps, which is too slow to do twice. */
+  /* Finding the stack takes system calls, and a thread may attach many times. */
   int result = self->stack.high ? 0 : np_native_stack_find(&self->stack);
   if (self->id == 0)
     np_renew_this_thread();

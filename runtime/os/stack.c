@@ -15,7 +15,8 @@ extern void *main_stack_end __asm__("__libc_stack_end");
 /* pthread_getattr_np would parse /proc/self/maps, which takes longer than making a heap. */
 static bool find_main_stack(np_native_stack *stack) {
   uintptr_t high = ((uintptr_t)main_stack_end | (np_page_size() - 1)) + 1;
-  uintptr_t room = np_stack_limit() < MAIN_STACK_GAP ? np_stack_limit() : MAIN_STACK_GAP;
+  uint64_t limit = np_stack_limit();
+  uintptr_t room = limit < MAIN_STACK_GAP ? limit : MAIN_STACK_GAP;
   if (high - (uintptr_t)__builtin_frame_address(0) > room)
     return false;
   *stack = (np_native_stack){.low = (const char *)(high - room),
@@ -26,7 +27,8 @@ static bool find_main_stack(np_native_stack *stack) {
 }
 
 int np_native_stack_find(np_native_stack *stack) {
-  if (gettid() == getpid() && find_main_stack(stack))
+  bool is_main = gettid() == getpid();
+  if (is_main && find_main_stack(stack))
     return 0;
   pthread_attr_t attributes;
   int result = pthread_getattr_np(pthread_self(), &attributes);
@@ -37,8 +39,7 @@ int np_native_stack_find(np_native_stack *stack) {
   pthread_attr_getstack(&attributes, &low, &size);
   pthread_attr_destroy(&attributes);
   const char *high = (const char *)low + size;
-  *stack =
-      (np_native_stack){.low = low, .high = high, .pointer = high, .grows = gettid() == getpid()};
+  *stack = (np_native_stack){.low = low, .high = high, .pointer = high, .grows = is_main};
   return 0;
 }
 
