@@ -22,6 +22,8 @@ static void poll_until_delegated_or_ended(fixture *f) {
   uint64_t ended = stats_of(f).full_collections;
   request_collection(f, NEAP_FULL);
   UNTIL(NP_GET(f->heap->collector->delegation.queue) || stats_of(f).full_collections > ended) {
+    /* Beside another busy process the collector would rightly stop giving way. */
+    NP_SET(f->heap->processors.wary_until_ns, 0);
     neap_safepoint(f->mutator);
   }
 }
