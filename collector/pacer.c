@@ -15,7 +15,7 @@
 #define LEAST_PRICE (4 * NP_MICROSECOND)
 #define PRICE_OF_DELEGATION (64 * NP_MICROSECOND)
 #define LEAST_OVERDUE_PRICE (128 * NP_MICROSECOND)
-#define PRICE_AT_CEILING (4 * NP_MILLISECOND)
+#define PRICE_HALFWAY_TO_CEILING (250 * NP_MICROSECOND)
 /* For each byte to be marked for each of room. If marking is slower than this, that ratio rises. */
 #define PRICE_OF_LAG (32 * NP_MICROSECOND)
 
@@ -212,8 +212,9 @@ static void set_price(np_verdict *verdict, uint64_t debt, uint64_t band) {
 }
 
 /* A thread keeps over half its time until most of the room above the line has gone. In a growing
- * heap that room is the next collection's, so only a band of it is to be had. The last of it is
- * dear, and the more so the more is still to be marked, so that threads crawl and do not stop. */
+ * heap that room is the next collection's, so only a band of it is to be had. The last of it is a
+ * reserve, whose price soars, so that threads crawl and do not stop even through a cycle that
+ * they cannot help with. It is the dearer the more is still to be marked. */
 static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const measures *sizes,
                       uint64_t held, np_verdict *verdict) {
   uint64_t ceiling = np_pacer_ceiling(pacer, load);
@@ -227,11 +228,12 @@ static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const me
       percent < (double)MOST_PAID_PERCENT ? (uint64_t)percent : MOST_PAID_PERCENT;
   uint64_t reserve = sizes->band / 4;
   if (left < reserve) {
-    double used = 1 - (double)left / (double)reserve;
+    double used_per_left = (double)(reserve - left) / (double)(left + reserve / 64 + 1);
     verdict->standing = held > ceiling ? NP_AT_CEILING : NP_OVERDUE;
     double unmarked = load->in_full ? (double)np_excess(pacer->live, load->marked) : 0;
     verdict->price_ns = np_min(verdict->price_ns, LEAST_OVERDUE_PRICE);
-    verdict->price_ns += (uint64_t)(used * used * used * used * (double)PRICE_AT_CEILING +
+    verdict->price_ns += (uint64_t)(used_per_left * used_per_left * used_per_left *
+                                        (double)PRICE_HALFWAY_TO_CEILING +
                                     unmarked / (double)(left + 1) * (double)PRICE_OF_LAG);
   }
 }

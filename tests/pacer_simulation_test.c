@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
   bool running;
-  double young, survivors, dead, work_left;
+  double young, survivors, dead, work_left, began;
 } cycle;
 
 typedef struct {
@@ -31,6 +31,7 @@ typedef struct {
   np_pacer pacer;
   double limit, threads;
   double collector_share;      /* of a processor */
+  double eden_delay;           /* seconds of each eden that no mutator can help with */
   double destroyed_per_second; /* dead bytes are backlog until then */
 
   double now, charged, young, young_live, old, live, marked, backlog;
@@ -83,7 +84,7 @@ static void begin(model *heap, bool full) {
   double survivors = full ? heap->live : fmin(heap->young_live, heap->live);
   double dead = (full ? heap->old : 0) + heap->young - survivors;
   *(full ? &heap->full : &heap->eden) =
-      (cycle){true, heap->young, survivors, dead, survivors + CYCLE_OVERHEAD};
+      (cycle){true, heap->young, survivors, dead, survivors + CYCLE_OVERHEAD, heap->now};
   heap->work += survivors + CYCLE_OVERHEAD;
   heap->young = heap->young_live = 0;
   heap->marked = full ? 0 : heap->marked;
@@ -106,6 +107,8 @@ static void mark_for(model *heap, double seconds) {
        budget > 0 && (heap->eden.running || heap->full.running);) {
     bool full = !heap->eden.running;
     cycle *current = full ? &heap->full : &heap->eden;
+    if (!full && heap->now < current->began + heap->eden_delay)
+      return;
     double done = fmin(budget, current->work_left);
     budget -= done;
     heap->marked = fmin(heap->marked + (full ? done : 0), heap->full.survivors);
@@ -259,6 +262,18 @@ static void bursts_that_outrun_the_marker_are_slowed_and_never_stopped(void **st
   assert_below(heap.stopped, 0);
 }
 
+static void an_eden_that_nobody_can_help_with_slows_a_thread_and_never_stops_it(void **state) {
+  (void)state;
+  behaviour program = {4000 * MB, 0.001, 256 * MB};
+  model heap = default_model();
+  warm_up(&heap, (behaviour){100 * MB, 0.05, program.live});
+  heap.eden_delay = 0.2;
+  run_for(&heap, program, 60);
+  assert_below(heap.peak, promised_peak(&heap, program.live));
+  assert_true(heap.slowed > 30);
+  assert_below(heap.stopped, 0);
+}
+
 static void a_program_that_needs_some_help_keeps_half_of_every_moment(void **state) {
   (void)state;
   behaviour program = {250 * MB, 1, 400 * MB};
@@ -405,6 +420,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(keeping_everything_takes_linear_work_and_few_edens),
       cmocka_unit_test(the_heap_follows_steps_in_live_data),
       cmocka_unit_test(bursts_that_outrun_the_marker_are_slowed_and_never_stopped),
+      cmocka_unit_test(an_eden_that_nobody_can_help_with_slows_a_thread_and_never_stops_it),
       cmocka_unit_test(a_program_that_needs_some_help_keeps_half_of_every_moment),
       cmocka_unit_test(jitter_neither_bloats_the_heap_nor_wastes_work),
       cmocka_unit_test(the_bound_holds_and_every_wait_ends_whatever_falls_behind),
