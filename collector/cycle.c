@@ -56,6 +56,8 @@ static void begin(np_cycle *cycle) {
     np_sharing_end(&cycle->heap->sharing);
   if (np_plan_reduces(cycle->plan))
     release_idle_cards(cycle->heap);
+  if (cycle->plan.scope == NP_FULL)
+    np_delegation_renew(&cycle->heap->collector->delegation);
   enter(cycle, cycle->plan.scope == NP_NO_SCOPE ? NP_PHASE_UNLINK : NP_PHASE_START);
 }
 

@@ -11,6 +11,11 @@ typedef struct {
   uint64_t ignored_at;            /* the collector's: one more than those, when none came */
 } np_delegation;
 
+/* At the start of a full collection: mutators that once did no marking may do some now. */
+static inline void np_delegation_renew(np_delegation *delegation) {
+  delegation->ignored_at = 0;
+}
+
 /* For the collector, between slices and holding no work. Offers its processor, or steps aside until
  * the deadline at the latest. */
 void np_rest_from_marking(np_delegation *delegation, np_mark_queue *queue, uint64_t deadline_ns);
