@@ -118,6 +118,8 @@ endif()
 option(BUILD_TESTING "Build the tests, the stress driver and the examples" ON)
 enable_testing()
 
+add_subdirectory(runtime/boehm)
+
 pkg_check_modules(JANSSON IMPORTED_TARGET jansson)
 if(JANSSON_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/audit/bench/CMakeLists.txt)
   add_subdirectory(audit/bench)

@@ -55,6 +55,10 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   np_stake_init(&collector->stake, heap);
   np_worker_init(&collector->worker, NP_COLLECTORS, np_collector_step, heap);
   np_chunks_init(&collector->chunks, &heap->space, options->mark_stack_limit);
+  if (options->track_writes) {
+    np_tracking_init(&collector->tracking, &heap->space, &collector->queues[NP_FULL]);
+    collector->ranges.ranges = calloc(NP_MOST_RANGES, sizeof *collector->ranges.ranges);
+  }
   /* The verifier's shadow is written from the first store on. Under ulimit -d, there might be no
    * memory to be had later. */
   bool opens_now = !options->lazy_start || options->verify || np_data_limit() != NP_UNLIMITED;
@@ -84,9 +88,13 @@ void np_collector_stop(neap_heap *heap) {
 }
 
 void np_collector_free(neap_heap *heap) {
-  if (heap->collector)
-    np_beacon_close(heap->collector->finalizers.beacon);
-  free(heap->collector);
+  np_collector *collector = heap->collector;
+  if (!collector)
+    return;
+  np_beacon_close(collector->finalizers.beacon);
+  np_writes_close(&collector->tracking.watch);
+  free(collector->ranges.ranges);
+  free(collector);
 }
 
 void np_collector_lock_for_fork(neap_heap *heap) NP_LOCKING_UNCHECKED {
@@ -102,6 +110,8 @@ void np_collector_unlock_after_fork(neap_heap *heap, bool in_child) NP_LOCKING_U
     np_finalizers *finalizers = &collector->finalizers;
     np_beacon_unshare(finalizers->beacon);
     np_beacon_set(finalizers->beacon, finalizers->queue.count > 0);
+    np_writes_close(&collector->tracking.watch); /* to the next, every page counts as written */
+    np_ranges_end(&collector->ranges, &collector->tracking.watch);
     np_condition_init(&collector->progress);
     np_worker_leave_parent(&collector->worker);
     if (collector->staffing == NP_THREADED ||

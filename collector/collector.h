@@ -8,9 +8,12 @@
 #include "collector/cycle.h"
 #include "collector/delegation.h"
 #include "collector/finalizers.h"
+#include "collector/guest.h"
 #include "collector/ledger.h"
 #include "collector/mark_queue.h"
+#include "collector/ranges.h"
 #include "collector/reducer.h"
+#include "collector/tracking.h"
 #include "collector/weak.h"
 
 #define NP_FIRST_LOOK (64 * NP_KIB) /* less than any eden */
@@ -31,6 +34,7 @@ typedef struct np_collector {
   np_delegation delegation;
   np_stake stake;
   np_worker worker;
+  const np_guest *guest;  /* or NULL. Set before any thread attaches */
   np_mutex handover_lock; /* guards what mutators add to a cycle after its snapshot */
   _Alignas(NP_CACHE_LINE) np_weak_state weak;
 
@@ -42,6 +46,8 @@ typedef struct np_collector {
   _Atomic bool fork_is_waiting;         /* likewise */
   _Atomic bool automatic;               /* see neap_set_automatic. Written under the lock */
   _Atomic bool watches_clock;           /* see np_watch_the_clock. Likewise */
+  _Atomic bool forbidden;               /* see np_forbid_collection. Likewise */
+  _Atomic bool owes_pause;              /* the last round's pause found that, and did nothing */
 
   /* Guards everything below but the last group. It may be taken in a pause, so nobody takes the
    * world's lock while holding it. */
@@ -61,8 +67,8 @@ typedef struct np_collector {
   bool in_line NP_GUARDED_BY(np_collector_lock);
   uint64_t place NP_GUARDED_BY(np_collector_lock);
   np_reducer_decision survey NP_GUARDED_BY(np_collector_lock); /* that it wants the turn for */
-  /* `cycle` has given up the turn in the middle of its marking: for a fork or, if `awaits_step`,
-   * until the next neap_step. */
+  /* `cycle` has given up the turn in the middle of its marking: for a fork, while it is forbidden
+   * or, if `awaits_step`, until the next neap_step. */
   bool suspended NP_GUARDED_BY(np_collector_lock);
   bool awaits_step NP_GUARDED_BY(np_collector_lock);
   uint64_t step_ticket NP_GUARDED_BY(np_collector_lock); /* that neap_step is working for, or 0 */
@@ -76,8 +82,10 @@ typedef struct np_collector {
 
   /* For whoever has the turn. */
   np_cycle cycle;
-  uint64_t pool_bytes, last_full_epoch;
+  uint64_t pool_bytes, last_full_epoch, snapshots;
   np_crew crew;
+  np_tracking tracking;
+  np_root_ranges ranges;
 
   uint64_t mutator_cpu_ns, cpu_looks; /* under the world's lock */
 } np_collector;

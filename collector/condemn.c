@@ -24,11 +24,12 @@ static uint64_t count_as_live(np_block *block, unsigned cells) {
 }
 
 /* Adds a young block's new cells to `allocated`, and returns their bytes. They are those that were
- * free when the block was taken, up to the frontier. An eden condemns just these. */
-static uint64_t admit_new_cells(neap_heap *heap, np_scope scope, np_block_index index) {
+ * free when the block was taken, up to the frontier. With `condemns`, they turn white. */
+static uint64_t admit_new_cells(neap_heap *heap, np_scope scope, np_block_index index,
+                                bool condemns) {
   const np_space *space = &heap->space;
   np_block *block = &space->blocks[index];
-  _Atomic uint64_t *white = space->white[NP_EDEN] + np_bitmap_of(index);
+  _Atomic uint64_t *white = space->white[scope] + np_bitmap_of(index);
   uint64_t *allocated = space->allocated + np_bitmap_of(index);
   const uint64_t *free_cells = space->free_cells + np_bitmap_of(index);
   size_t reached = np_block_is_large(block) ? 1 : block->frontier;
@@ -37,8 +38,8 @@ static uint64_t admit_new_cells(neap_heap *heap, np_scope scope, np_block_index 
     uint64_t cells = np_low_bits(reached - word * 64);
     if (block->partly_used)
       cells &= free_cells[word];
-    if (scope == NP_EDEN)
-      NP_SET(white[word], cells);
+    if (condemns) /* reading an eden's bits, which are clear, would fault their page in twice */
+      NP_SET(white[word], cells | (scope == NP_FULL ? NP_GET(white[word]) : 0));
     allocated[word] |= cells;
     count += np_count_bits(cells);
   }
@@ -81,7 +82,7 @@ uint64_t np_condemn(neap_heap *heap, np_scope scope, np_block_list *young) {
   for (np_block_index index; (index = np_list_pop(heap->space.blocks, young));) {
     np_step(NP_STEP_CONDEMN);
     np_share_processor(heap);
-    bytes += admit_new_cells(heap, scope, index);
+    bytes += admit_new_cells(heap, scope, index, scope == NP_EDEN);
     if (scope == NP_EDEN)
       flag_condemned(&heap->space, NP_EDEN, index);
     else
@@ -89,5 +90,18 @@ uint64_t np_condemn(neap_heap *heap, np_scope scope, np_block_list *young) {
   }
   if (scope == NP_FULL)
     condemn_everything(heap);
+  return bytes;
+}
+
+uint64_t np_condemn_more(neap_heap *heap, np_block_list *young) {
+  uint64_t bytes = 0;
+  for (np_block_index index; (index = np_list_pop(heap->space.blocks, young));) {
+    np_step(NP_STEP_CONDEMN);
+    np_share_processor(heap);
+    bytes += admit_new_cells(heap, NP_FULL, index, true);
+    if (heap->space.blocks[index].live_cells > 0)
+      flag_condemned(&heap->space, NP_FULL, index);
+    return_to_directory(heap, index);
+  }
   return bytes;
 }

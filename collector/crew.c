@@ -8,6 +8,18 @@
 /* A member hands its work back after each slice, so the collector never waits long for it. */
 enum { SLICE = 256 * 1024, MOST_BY_DEFAULT = 8 };
 
+/* False, at once, unless the crew is mustered. */
+static bool stand_by(np_collector *collector) {
+  np_mark_queue *queue = &collector->queues[NP_FULL];
+  np_lock(&queue->lock);
+  bool mustered = collector->crew.mustered;
+  if (mustered &&
+      !(NP_GET(queue->grey) && np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope))))
+    np_wait(&queue->changed, &queue->lock, NP_NEVER);
+  np_unlock(&queue->lock);
+  return mustered;
+}
+
 static bool mark_a_slice(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_marker marker;
@@ -15,7 +27,7 @@ static bool mark_a_slice(neap_heap *heap) {
     return false;
   if (!np_marker_join(&marker, &collector->queues[NP_EDEN], true) &&
       !np_marker_join(&marker, &collector->queues[NP_FULL], true))
-    return false;
+    return stand_by(collector);
   NP_ADD(collector->crew.working, 1);
   np_step(NP_STEP_MARK_SLICE);
   np_marker_work(&marker, SLICE);
@@ -24,12 +36,14 @@ static bool mark_a_slice(neap_heap *heap) {
   return true;
 }
 
-static size_t wanted_members(const neap_heap *heap) {
+/* With the world stopped, the conductor's processor is to be had as well. */
+static size_t wanted_members(const neap_heap *heap, bool stopped) {
   uint64_t markers = heap->options.markers;
   if (markers == 0) /* half of the processors are left to the program */
-    markers = np_min(np_max(NP_GET(heap->allowance.processors) / 2, 1), MOST_BY_DEFAULT);
-  /* Trace callbacks were not written to run on several threads at once. */
-  return heap->options.concurrent && !heap->no_barriers ? markers - 1 : 0;
+    markers = np_min(np_max(NP_GET(heap->allowance.processors) / 2 + stopped, 1), MOST_BY_DEFAULT);
+  /* Without rounds, nothing keeps trace callbacks from running on several threads at once. */
+  bool may_share = !heap->no_barriers || heap->options.track_writes;
+  return heap->options.concurrent && may_share ? markers - 1 : 0;
 }
 
 static void recruit(np_crew *crew, neap_heap *heap, size_t size) {
@@ -40,7 +54,9 @@ static void recruit(np_crew *crew, neap_heap *heap, size_t size) {
 }
 
 void np_crew_call(np_crew *crew, neap_heap *heap) {
-  size_t size = crew->refused ? 0 : wanted_members(heap);
+  size_t size = crew->refused || (heap->no_barriers && np_world_is_conductor(&heap->world))
+                    ? 0
+                    : wanted_members(heap, false);
   if (size > crew->size)
     recruit(crew, heap, size);
   size = np_min(size, crew->size);
@@ -48,6 +64,27 @@ void np_crew_call(np_crew *crew, neap_heap *heap) {
     return;
   crew->refused = !np_worker_call(&crew->members[crew->next++ % size]);
   np_note_waking(heap);
+}
+
+static void set_mustered(np_crew *crew, neap_heap *heap, bool mustered) {
+  np_mark_queue *queue = &heap->collector->queues[NP_FULL];
+  np_lock(&queue->lock);
+  crew->mustered = mustered;
+  np_unlock(&queue->lock);
+  np_wake_all(&queue->changed);
+}
+
+void np_crew_muster(np_crew *crew, neap_heap *heap) {
+  size_t size = crew->refused ? 0 : wanted_members(heap, true);
+  if (size > crew->size)
+    recruit(crew, heap, size);
+  set_mustered(crew, heap, true);
+  for (size_t i = 0; i < np_min(size, crew->size) && !crew->refused; i++)
+    crew->refused = !np_worker_call(&crew->members[i]);
+}
+
+void np_crew_stand_down(np_crew *crew, neap_heap *heap) {
+  set_mustered(crew, heap, false);
 }
 
 void np_crew_dismiss(np_crew *crew) {

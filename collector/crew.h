@@ -11,11 +11,16 @@ typedef struct {
   bool refused;           /* the system would start no thread */
   _Atomic size_t working; /* a hint */
   size_t next;            /* to be called */
+  bool mustered;          /* under the lock of the full collection's queue */
 } np_crew;
 
 /* Calls one more marker, if any is idle. */
 void np_crew_call(np_crew *crew, neap_heap *heap);
 /* Waits for those that are marking, and frees them all. They are made again on demand. */
 void np_crew_dismiss(np_crew *crew);
+/* Around a pause that does all the marking. The members wait for it, since no thread can be started
+ * inside: one that is halted may hold a lock of libc's. */
+void np_crew_muster(np_crew *crew, neap_heap *heap);
+void np_crew_stand_down(np_crew *crew, neap_heap *heap);
 
 #endif

@@ -11,6 +11,7 @@
 #include "collector/ledger.h"
 #include "collector/pauses.h"
 #include "collector/rescan.h"
+#include "collector/rounds.h"
 #include "collector/side_tables.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"
@@ -62,16 +63,27 @@ static void begin(np_cycle *cycle) {
 }
 
 static void start(np_cycle *cycle) {
+  neap_heap *heap = cycle->heap;
+  if (cycle->rounds.count > 0) {
+    np_round_start(cycle);
+    return;
+  }
   cycle->event.start_ns = np_now();
-  cycle->old_bytes = NP_GET(cycle->heap->counters.live_bytes);
+  cycle->old_bytes = NP_GET(heap->counters.live_bytes);
+  cycle->rounds.are_taken = heap->options.track_writes && !cycle->stopped;
   np_handover_prepare(cycle);
-  in_pause(cycle, "start", np_pause_start);
+  if (cycle->rounds.are_taken)
+    np_round_start(cycle);
+  else
+    in_pause(cycle, "start", np_pause_start);
+  if (np_cycle_phase(cycle) == NP_PHASE_START)
+    return;
   np_handover_await_blocks(cycle);
   if (np_plan_reduces(cycle->plan))
-    cycle->heap->collector->changes.charged_bytes = cycle->charged_bytes;
-  cycle->event.cycle = queue_of(cycle)->epoch - 1;
+    heap->collector->changes.charged_bytes = cycle->charged_bytes;
+  cycle->event.cycle = ++heap->collector->snapshots;
   np_ledger_begin(cycle);
-  cycle->mark_start_ns = np_now();
+  cycle->mark_start_ns = cycle->rounds.is_last ? cycle->event.start_ns : np_now();
 }
 
 static void condemn(np_cycle *cycle) {
@@ -84,7 +96,7 @@ static void scan_card(void *marker, const np_block *block, uint64_t *object, siz
   np_marker_scan(marker, block, object, first, end);
 }
 
-static void seed(const np_cycle *cycle) {
+static void seed(np_cycle *cycle) {
   neap_heap *heap = cycle->heap;
   bool eden = cycle->plan.scope == NP_EDEN;
   np_marker marker;
@@ -104,9 +116,12 @@ static bool is_interruptible(const np_cycle *cycle) {
 /* Marking is the one phase that takes much longer than a fork itself. The roots must come first: a
  * child lacks the other threads, though it may have read a reference that only they still hold. */
 bool np_cycle_should_suspend(const np_cycle *cycle) {
+  const np_collector *collector = cycle->heap->collector;
+  if (np_cycle_phase(cycle) == NP_PHASE_START)
+    return NP_GET(collector->owes_pause) && NP_GET(collector->forbidden);
   if (!is_interruptible(cycle) || cycle->awaits_handover)
     return false;
-  return (NP_GET(cycle->heap->collector->fork_is_waiting) && np_now() >= cycle->suspendable_ns) ||
+  return (NP_GET(collector->fork_is_waiting) && np_now() >= cycle->suspendable_ns) ||
          (cycle->deadline_ns && np_now() >= cycle->deadline_ns);
 }
 
@@ -115,9 +130,10 @@ bool np_cycle_should_make_way(const np_cycle *cycle) {
          np_now() >= cycle->slice_end_ns;
 }
 
-/* Whether to stop marking: for an eden, or for one of those. */
+/* Whether to stop marking: for an eden, to slow the writers, or for one of those. */
 static bool should_yield(const np_cycle *cycle) {
   return np_cycle_should_suspend(cycle) || np_cycle_should_make_way(cycle) ||
+         np_round_should_brake(cycle) ||
          (NP_GET(cycle->heap->collector->eden_may_be_wanted) && is_interruptible(cycle) &&
           np_now() >= cycle->interruptible_ns);
 }
@@ -138,7 +154,8 @@ static bool mark_until_idle(const np_cycle *cycle) {
     np_marker marker;
     np_marker_join(&marker, queue, false);
     bool interrupted = false;
-    while (!interrupted && (np_marker_work(&marker, SLICE) || np_rescan(&marker))) {
+    while (!interrupted &&
+           (np_marker_work(&marker, SLICE) || np_rescan(&marker) || np_tracking_rescan(&marker))) {
       np_step(NP_STEP_MARK_SLICE);
       if (NP_GET(queue->grey) && np_cycle_phase(cycle) == NP_PHASE_MARK)
         np_crew_call(&cycle->heap->collector->crew, cycle->heap);
@@ -168,12 +185,27 @@ static bool forecast_step(np_cycle *cycle) {
          np_forecast_step(&cycle->forecast, queue_of(cycle), &cycle->watched);
 }
 
+static void mark_round(np_cycle *cycle) {
+  if (mark_until_idle(cycle))
+    np_round_end(cycle);
+  else if (np_round_should_brake(cycle))
+    np_round_brake(cycle);
+}
+
 static void mark(np_cycle *cycle) {
   bool idle =
       finish(cycle, np_handover_step) && mark_until_idle(cycle) && finish(cycle, forecast_step);
   np_step(NP_STEP_END_MARKING);
   if (idle)
     in_pause(cycle, "end marking", np_pause_end_marking);
+}
+
+static void revive_for_guest(const np_cycle *cycle, void (*choose)(neap_visitor *)) {
+  np_marker marker;
+  np_marker_join(&marker, queue_of(cycle), false);
+  choose(&marker.visitor);
+  np_marker_leave(&marker);
+  mark_until_idle(cycle);
 }
 
 /* The barrier is off, but what is revived here is out of the mutators' reach until the next phase.
@@ -190,6 +222,9 @@ static void revive(np_cycle *cycle) {
     np_marker_leave(&marker);
     mark_until_idle(cycle);
   }
+  const np_guest *guest = cycle->heap->collector->guest;
+  for (size_t i = 0; guest && i < sizeof guest->revive / sizeof *guest->revive; i++)
+    revive_for_guest(cycle, guest->revive[i]);
   np_ephemerons_clear(queue);
   enter(cycle, NP_PHASE_CLEAR_LATE);
 }
@@ -219,6 +254,10 @@ static void sweep(np_cycle *cycle) {
     if (auditor && auditor->before_sweep)
       auditor->before_sweep(heap, scope);
   }
+  if (heap->collector->guest)
+    heap->collector->guest->before_sweep();
+  if (cycle->rounds.are_taken)
+    np_rounds_end(cycle);
   uint64_t start_ns = np_now();
   uint64_t dead = np_sweep(heap, scope);
   NP_ADD(counters->live_bytes, cycle->young_bytes - dead);
@@ -301,13 +340,13 @@ void np_cycle_step(np_cycle *cycle) {
     start(cycle);
     break;
   case NP_PHASE_CONDEMN:
-    condemn(cycle);
+    (cycle->rounds.are_taken ? np_round_condemn : condemn)(cycle);
     break;
   case NP_PHASE_SEED:
-    seed(cycle);
+    (cycle->rounds.are_taken ? np_round_seed : seed)(cycle);
     break;
   case NP_PHASE_MARK:
-    mark(cycle);
+    (cycle->rounds.are_taken ? mark_round : mark)(cycle);
     break;
   case NP_PHASE_CLEAR_WEAK:
     np_clear_weak_slots(cycle->heap, cycle->plan.scope, NP_EARLY_WEAK);

@@ -9,6 +9,16 @@
 
 extern np_role np_collector_lock;
 
+/* See rounds.h. */
+typedef struct {
+  bool are_taken; /* the cycle marks in rounds */
+  bool is_last;   /* the round under way is, unless it gives up */
+  unsigned count, setbacks;
+  uint64_t work, least_work; /* bytes to scan again and to mark: in this round, and in any */
+  uint64_t marked_bytes;     /* before this round */
+  uint64_t resumed_ns;       /* after the last pause */
+} np_rounds;
+
 /* It belongs to whoever has the turn, and to the conductor during that thread's pauses. */
 typedef struct {
   /* Given. Start the rest zeroed. */
@@ -22,6 +32,7 @@ typedef struct {
   np_handle_list chosen;  /* those of them that it will queue */
   bool awaits_handover;   /* some mutators may still owe it their roots: see handover.h */
   bool has_c_stacks;      /* the pause has read those */
+  np_rounds rounds;
   np_forecast forecast;
   np_unlinking unlinking;
   uint64_t charged_bytes, external_added_bytes; /* the counters at the snapshot */
@@ -48,8 +59,8 @@ static inline np_phase np_cycle_phase(const np_cycle *cycle) {
  * returns there; those two must not be taken inside a pause. */
 void np_cycle_step(np_cycle *cycle);
 
-/* Between two steps: whether it should give up the turn, for a fork or at its deadline; and whether
- * it should give up its thread to another heap. */
+/* Between two steps: whether it should give up the turn, for a fork, at its deadline or while
+ * collection is forbidden; and whether it should give up its thread to another heap. */
 bool np_cycle_should_suspend(const np_cycle *cycle);
 bool np_cycle_should_make_way(const np_cycle *cycle);
 

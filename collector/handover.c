@@ -9,11 +9,12 @@ typedef struct {
   np_copier copier;
   const np_auditor *verifier;
   np_changes *baseline; /* NULL unless the cycle reduces */
+  const np_cycle *cycle;
 } root_copier;
 
 static void copy_roots(neap_visitor *visitor, const size_t *offsets, size_t count) {
   root_copier *roots = (root_copier *)visitor;
-  for (size_t i = 0; roots->verifier && i < count; i++)
+  for (size_t i = 0; roots->verifier && roots->verifier->at_root && i < count; i++)
     roots->verifier->at_root(roots->copier.queue->heap, offsets[i]);
   if (roots->baseline)
     np_changes_add_roots(roots->baseline, visitor->root_kind, offsets, count);
@@ -25,12 +26,13 @@ static root_copier begin_copying(const np_cycle *cycle) {
   return (root_copier){np_batch_visitor(&heap->space.decoder, copy_roots),
                        np_copier_for(&heap->collector->queues[cycle->plan.scope]),
                        np_auditor_in(heap, NP_VERIFIER),
-                       np_plan_reduces(cycle->plan) ? &heap->collector->changes : NULL};
+                       np_plan_reduces(cycle->plan) ? &heap->collector->changes : NULL, cycle};
 }
 
 static void end_copying(root_copier *roots, uint64_t words_in_cells) {
   np_copier_finish(&roots->copier);
-  np_count_roots(roots->copier.queue, roots->visitor.words, words_in_cells);
+  if (roots->cycle->rounds.count <= 1)
+    np_count_roots(roots->copier.queue, roots->visitor.words, words_in_cells);
 }
 
 static void take_roots(const np_cycle *cycle, const neap_mutator *mutator) {
@@ -82,14 +84,24 @@ static void take_c_stacks(const np_stopped_world *stopped, neap_visitor *visitor
   np_count_pause_work(stopped, visitor->words - before);
 }
 
+static void copy_range(neap_visitor *visitor, const uint64_t *words, size_t count) {
+  const np_cycle *cycle = ((root_copier *)visitor)->cycle;
+  np_collector *collector = cycle->heap->collector;
+  np_ranges_visit(&collector->ranges, &collector->tracking.watch, visitor, words, count,
+                  cycle->rounds.is_last);
+}
+
 void np_handover_begin(const np_stopped_world *stopped, np_cycle *cycle) {
   const neap_heap *heap = stopped->heap;
   np_roster_declare_snapshot(stopped, (np_duty){hand_over_young, cycle});
   if (cycle->plan.scope == NP_FULL)
     np_roster_declare_roll_call(stopped, (np_duty){hand_over_everything, cycle});
   root_copier roots = begin_copying(cycle);
+  roots.visitor.found_range = cycle->rounds.are_taken ? copy_range : NULL;
   np_roots_visit_callbacks(stopped, &roots.visitor);
-  cycle->awaits_handover = !cycle->stopped && !roots.verifier;
+  if (cycle->rounds.are_taken)
+    np_tracking_visit_opaque(stopped, &roots.visitor);
+  cycle->awaits_handover = !heap->no_barriers && !cycle->stopped && !roots.verifier;
   cycle->has_c_stacks =
       cycle->awaits_handover && !heap->precise_stacks &&
       (heap->options.shared_stacks || heap->world.roster.stack_bytes <= NP_STACKS_IN_PAUSE);

@@ -57,6 +57,8 @@ static bool wants_turn(neap_heap *heap) NP_HOLDS(np_collector_lock) {
 static bool take_step(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
   if (!collector->in_line) {
+    if (collector->suspended && NP_GET(collector->owes_pause) && NP_GET(collector->forbidden))
+      return false;
     if (!wants_turn(heap)) {
       np_worker_call_at(&collector->worker, collector->reducer_due_ns);
       return false;

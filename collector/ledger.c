@@ -78,6 +78,7 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
   const np_counters *counters = &heap->counters;
   np_collector *collector = heap->collector;
   np_ledger *ledger = &collector->ledger;
+  const np_mark_queue *full = &collector->queues[NP_FULL];
   ledger->pacer.settings.share = NP_GET(collector->stake.share);
   uint64_t freed = NP_GET(counters->freed_bytes);
   uint64_t dead = dead_cells(heap);
@@ -94,7 +95,8 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
       .live_external = read_survey(heap, &ledger->full_cycle, drained),
       .drained = drained,
       .waste = np_min(ledger->least_unused[0], ledger->least_unused[1]) + ledger->stranded_bytes,
-      .marked = np_excess(NP_GET(collector->queues[NP_FULL].marked_bytes), ledger->queued_at_full),
+      .marked =
+          np_excess(np_live_at_once(full, NP_GET(full->marked_bytes)), ledger->queued_at_full),
       .in_eden = ledger->eden_open,
       .in_full = ledger->full_open,
       .has_spare_processor = heap->options.concurrent && np_crowding_of(heap) == NP_SPARE};
@@ -276,7 +278,10 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
   const np_mark_queue *queue = &collector->queues[cycle->plan.scope];
   np_pacer_note_roots(&ledger->pacer, full, NP_GET(queue->root_bytes),
                       NP_GET(queue->outside_root_bytes));
-  np_pacer_end(&ledger->pacer, full, np_excess(cycle->survived_bytes, queued), &load);
+  np_pacer_end(&ledger->pacer, full,
+               np_excess(np_live_at_once(queue, cycle->survived_bytes), queued), &load);
+  if (cycle->rounds.are_taken) /* it has dealt with all that was allocated up to its last pause */
+    ledger->pacer.snapshot_charged = cycle->charged_bytes;
   judge(heap, &load, 0);
   np_pacer pacer = ledger->pacer;
   uint64_t stranded_bytes = ledger->stranded_bytes;

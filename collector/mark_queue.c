@@ -12,12 +12,19 @@ void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks
   np_mutex_init(&queue->lock);
   np_condition_init(&queue->changed);
   np_mutex_init(&queue->waiters.lock);
+  np_mutex_init(&queue->opaque_lock);
 }
 
 static void unlock_and_tell(np_mark_queue *queue) NP_UNLOCKS(queue->lock) {
   NP_ADD(queue->changes, 1);
   np_unlock(&queue->lock);
   np_wake_all(&queue->changed);
+}
+
+void np_mark_queue_set_access(np_mark_queue *queue, np_mark_access access) {
+  np_lock(&queue->lock);
+  NP_SET(queue->access, access);
+  np_unlock(&queue->lock);
 }
 
 /* Each of many threads and logs may yield only an entry or two, so those join a chunk with room. */
@@ -98,7 +105,7 @@ bool np_mark_queue_join(np_mark_queue *queue, bool helper) {
     return false;
   np_lock(&queue->lock);
   bool joined = !helper || (np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope)) &&
-                            NP_GET(queue->grey));
+                            NP_GET(queue->grey) && NP_GET(queue->access) != NP_CONDUCTOR_ONLY);
   queue->markers += joined;
   np_unlock(&queue->lock);
   return joined;

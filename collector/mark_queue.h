@@ -15,6 +15,14 @@ typedef struct {
   size_t scan_from, scan_end; /* offsets: what is left to scan of a long cell */
 } np_rescan_cursor;
 
+/* Who may mark, and whether they may read what opaque cells lead to: see tracking.h. */
+typedef enum {
+  NP_BY_SNAPSHOT,    /* the cycle has no rounds, and so no cell is opaque */
+  NP_BESIDE_PROGRAM, /* any thread, and none may */
+  NP_CONDUCTOR_ONLY, /* it may. No other could be relied on to finish before the pause does */
+  NP_ALL_CELLS       /* any thread, one at a time in such a cell */
+} np_mark_access;
+
 typedef struct np_mark_queue {
   neap_heap *heap; /* these three are constant */
   np_chunks *chunks;
@@ -33,6 +41,13 @@ typedef struct np_mark_queue {
 
   np_waiters waiters;
 
+  /* For a cycle with rounds. */
+  _Atomic np_mark_access access; /* written under the lock */
+  np_mutex opaque_lock;
+  uint8_t *has_opaque;                /* for each block: such a cell is marked there */
+  _Atomic uint64_t first_round_bytes; /* marked in that */
+  _Atomic uint64_t late_bytes;        /* condemned in the others */
+
   /* For whoever runs the cycle. */
   np_rescan_cursor rescan;
   bool notes_have_pages; /* there was an overflow since the notes' pages were last released */
@@ -44,6 +59,13 @@ static inline void np_count_roots(np_mark_queue *queue, uint64_t words, uint64_t
   NP_ADD(queue->root_bytes, 8 * words);
   NP_ADD(queue->outside_root_bytes, 8 * (words - words_in_cells));
 }
+
+/* How much of `marked` was surely reachable at one instant, the first pause. */
+static inline uint64_t np_live_at_once(const np_mark_queue *queue, uint64_t marked) {
+  return np_max(NP_GET(queue->first_round_bytes), np_excess(marked, NP_GET(queue->late_bytes)));
+}
+
+void np_mark_queue_set_access(np_mark_queue *queue, np_mark_access access);
 
 /* Takes the chunk over. It is not empty. */
 void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk);

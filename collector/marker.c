@@ -162,9 +162,27 @@ static size_t slot_words(const np_block *block, const np_layout *layout) {
   return layout->tail ? block->cell_size / 8 : layout->fixed_bits;
 }
 
+static bool is_opaque(const np_marker *marker, const neap_type *type) {
+  return (type->trace || type->kind == NP_STACK) && NP_GET(marker->queue->access) != NP_BY_SNAPSHOT;
+}
+
+static void scan_opaque(np_marker *marker, const np_block *block, uint64_t *object) {
+  np_mark_queue *queue = marker->queue;
+  const neap_type *type = np_block_type(block);
+  scan_layout(marker, &type->strong, object, 0, slot_words(block, &type->strong));
+  __atomic_store_n(&queue->has_opaque[block->head], true, __ATOMIC_RELAXED);
+  if (NP_GET(queue->access) == NP_BESIDE_PROGRAM)
+    return;
+  np_lock(&queue->opaque_lock);
+  np_visit_opaque(type, object, &marker->visitor);
+  np_unlock(&queue->opaque_lock);
+}
+
 static void scan_special(np_marker *marker, const np_block *block, uint64_t *object) {
   const neap_type *type = np_block_type(block);
-  if (type->kind == NP_STACK) {
+  if (is_opaque(marker, type)) {
+    scan_opaque(marker, block, object);
+  } else if (type->kind == NP_STACK) {
     while (scan_stack(marker, (np_stack_object *)object)) /* for a dirty card */
       np_share_processor(marker->queue->heap);
   } else if (type->kind == NP_EPHEMERON) {
@@ -217,7 +235,8 @@ __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry
 
   stretch rest = stretch_of(space, entry);
   uint64_t *object = (void *)(space->base + rest.start);
-  if (np_block_type(rest.block)->kind == NP_STACK) {
+  const neap_type *type = np_block_type(rest.block);
+  if (type->kind == NP_STACK && !is_opaque(marker, type)) {
     if (scan_stack(marker, (np_stack_object *)object))
       np_marker_push(marker, entry);
     return PIECE_WORDS * 8;
@@ -229,7 +248,7 @@ __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry
   size_t end = np_min(rest.first + PIECE_WORDS, rest.end);
   if (end < rest.end)
     np_marker_push(marker, np_piece_of(rest.start + end * 8, np_entry_reach(entry)));
-  scan_layout(marker, &np_block_type(rest.block)->strong, object, rest.first, end);
+  scan_layout(marker, &type->strong, object, rest.first, end);
   return (end - rest.first) * 8;
 }
 

@@ -40,7 +40,7 @@ np_plan np_choose_plan(neap_heap *heap, bool nested) {
       (!heap->options.generational || (heap->options.continuous && !nested &&
                                        collector->started % CONTINUOUS_CYCLES_PER_FULL == 0)))
     plan.scope = NP_FULL;
-  if (collector->stopping || (nested && plan.scope != NP_EDEN))
+  if (collector->stopping || NP_GET(collector->forbidden) || (nested && plan.scope != NP_EDEN))
     plan.cause = NULL;
   return plan;
 }
@@ -113,7 +113,7 @@ np_outcome np_run_cycle(np_cycle *cycle) {
   cycle->suspended_ns = 0;
   if (np_cycle_phase(cycle) == NP_PHASE_IDLE)
     np_cycle_step(cycle);
-  if (cycle->heap->no_barriers)
+  if (cycle->heap->no_barriers && !cycle->heap->options.track_writes)
     np_cycle_count_pause(
         cycle,
         np_world_pause(cycle->heap, &(np_pause){"collection", np_run_stopped, NULL, cycle, false}));

@@ -39,7 +39,7 @@ static void launch(neap_heap *heap) NP_UNLOCKS(np_collector_lock) {
   np_collector *collector = heap->collector;
   bool resumes = collector->suspended;
   bool launches =
-      !collector->stopping && np_turn_is_free(collector) &&
+      !collector->stopping && !NP_GET(collector->forbidden) && np_turn_is_free(collector) &&
       (resumes ? !collector->awaits_step : np_accept_plan(heap, false, &collector->cycle));
   collector->next_turn += launches;
   collector->suspended &= !launches;
@@ -151,6 +151,7 @@ void np_take_turn(neap_heap *heap) {
 
 void np_take_turn_for_fork(neap_heap *heap) {
   np_begin_stall(heap);
+  np_world_hurry(heap);
   np_lock_collector(heap->collector);
   NP_SET(heap->collector->fork_is_waiting, true);
   wait_for_turn(heap);
@@ -168,11 +169,44 @@ void np_end_turn(neap_heap *heap) {
     np_summon(heap);
 }
 
+bool np_forbid_collection(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  np_lock_collector(collector);
+  NP_SET(collector->forbidden, true);
+  bool is_done = np_turn_is_free(collector) ||
+                 (heap->options.track_writes && collector->staffing != NP_THREADLESS);
+  np_unlock_collector(collector);
+  np_wake_all(&collector->progress);
+  return is_done;
+}
+
+void np_await_free_turn(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  np_begin_stall(heap);
+  np_world_hurry(heap);
+  np_lock_collector(collector);
+  while (!np_turn_is_free(collector) && NP_GET(collector->forbidden))
+    wait_for_progress(heap);
+  np_unlock_collector(collector);
+  np_end_stall(heap);
+}
+
+void np_allow_collection(neap_heap *heap) {
+  np_collector *collector = heap->collector;
+  np_lock_collector(collector);
+  NP_SET(collector->forbidden, false);
+  if (NP_GET(collector->owes_pause) || np_choose_plan(heap, false).cause)
+    np_summon(heap);
+  else
+    np_unlock_collector(collector);
+}
+
 static void request_and_await(neap_heap *heap, np_plan request) {
   np_collector *collector = heap->collector;
   uint64_t ticket = np_request(heap, request);
   np_lock_collector(collector);
-  while (collector->finished[request.scope][request.give_back] < ticket)
+  while (collector->finished[request.scope][request.give_back] < ticket &&
+         !NP_GET(collector->forbidden))
     if (collector->staffing == NP_THREADLESS && np_turn_is_free(collector)) {
       collector->awaits_step = false;
       np_summon(heap);

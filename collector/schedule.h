@@ -35,6 +35,12 @@ void np_end_turn(neap_heap *heap);
 /* The same, but leaves it to the caller to see to what is wanted next. */
 void np_pass_turn(neap_heap *heap) NP_HOLDS(np_collector_lock);
 
+/* For a running mutator. From now on no cycle starts or looks at the roots, even on request, and
+ * nobody waits for one. If it returns false, that holds once np_await_free_turn has returned. */
+bool np_forbid_collection(neap_heap *heap);
+void np_await_free_turn(neap_heap *heap);
+void np_allow_collection(neap_heap *heap);
+
 void np_start_watching_the_clock(neap_heap *heap);
 
 /* Starts the reducer's timer, which a heap does without until it has a cycle, has allocated enough

@@ -1,6 +1,7 @@
 #include "audit/verifier/remark.h"
 
 #include "audit/cells.h"
+#include "audit/verifier/strays.h"
 #include "audit/verifier/verifier.h"
 #include "runtime/heap/objects.h"
 #include "runtime/os/report.h"
@@ -14,6 +15,7 @@ typedef struct {
   neap_heap *heap;
   np_scope scope;
   bool grew;
+  bool is_after_marking; /* so it goes through marked cells too */
 } remarker;
 
 static void push(const neap_heap *heap, size_t offset) {
@@ -29,14 +31,16 @@ void np_remark_note_root(neap_heap *heap, size_t offset) {
 /* Whether the word's target is a condemned cell that has not been reached. */
 static bool is_unreached(const remarker *state, uint64_t word, np_cell *cell) {
   const np_space *space = &state->heap->space;
-  return np_find_allocated(space, word, cell) && np_is_white(space, state->scope, word) &&
+  return np_find_allocated(space, word, cell) &&
+         (state->is_after_marking || np_is_white(space, state->scope, word)) &&
          !np_bit_test(state->heap->verifier->reached[state->scope], np_cell_bit(*cell));
 }
 
 static void found(neap_visitor *visitor, size_t offset) {
   const remarker *state = (remarker *)visitor;
   np_cell cell;
-  if (is_unreached(state, (uintptr_t)state->heap->space.base + offset, &cell))
+  if (is_unreached(state, (uintptr_t)state->heap->space.base + offset, &cell) &&
+      !(state->is_after_marking && np_was_stray(state->heap, offset)))
     push(state->heap, offset);
 }
 
@@ -120,19 +124,35 @@ static void follow_ephemeron(neap_heap *heap, np_cell cell, void *context) {
   follow_pending(state);
 }
 
-void np_remark(const np_stopped_world *stopped, np_scope scope) {
-  neap_heap *heap = stopped->heap;
-  remarker state = {{.decoder = &heap->space.decoder, .found = found}, heap, scope, true};
-  np_handles_visit(heap, scope == NP_EDEN ? heap->epoch - 1 : 0, &state.visitor);
-  follow_pending(&state);
-  if (scope == NP_EDEN)
-    np_each_allocated_cell(heap, follow_old_writes, &state);
+static void follow_everything(remarker *state) {
+  neap_heap *heap = state->heap;
+  np_handles_visit(heap, state->scope == NP_EDEN ? heap->epoch - 1 : 0, &state->visitor);
+  follow_pending(state);
+  if (state->scope == NP_EDEN)
+    np_each_allocated_cell(heap, follow_old_writes, state);
   if (!NP_GET(heap->types.builtin[NP_EPHEMERON_TYPE]))
     return;
-  for (unsigned round = 0; state.grew && round < EPHEMERON_ROUNDS; round++) {
-    state.grew = false;
-    np_each_allocated_cell(heap, follow_ephemeron, &state);
+  for (unsigned round = 0; state->grew && round < EPHEMERON_ROUNDS; round++) {
+    state->grew = false;
+    np_each_allocated_cell(heap, follow_ephemeron, state);
   }
+}
+
+void np_remark(const np_stopped_world *stopped, np_scope scope) {
+  neap_heap *heap = stopped->heap;
+  follow_everything(
+      &(remarker){{.decoder = &heap->space.decoder, .found = found}, heap, scope, true, false});
+}
+
+void np_remark_after_rounds(const np_stopped_world *stopped) {
+  neap_heap *heap = stopped->heap;
+  remarker state = {{.decoder = &heap->space.decoder, .found = found}, heap, NP_FULL, true, true};
+  np_roots_visit_callbacks(stopped, &state.visitor);
+  for (np_roster_list list = 0; list < NP_ROSTER_LISTS; list++)
+    NP_EACH_IN(&heap->world.roster, list, mutator)
+      if (!np_is_detached(mutator))
+        np_roots_visit_mutator(mutator, &state.visitor);
+  follow_everything(&state);
 }
 
 void np_remark_compare(const np_stopped_world *stopped, np_scope scope) {
@@ -148,8 +168,9 @@ void np_remark_compare(const np_stopped_world *stopped, np_scope scope) {
       continue;
     np_cell cell = {(np_block_index)(word / NP_BITMAP_WORDS),
                     (uint32_t)(word % NP_BITMAP_WORDS * 64 + np_lowest_bit(lost))};
-    np_fatal("verify: \"%s\" %p was reachable at the snapshot, but the %s collection lost it",
+    np_fatal("verify: \"%s\" %p was reachable at the %s, but the %s collection lost it",
              np_block_type(&space->blocks[cell.block])->name, np_cell_address(space, cell),
+             heap->options.track_writes ? "last pause" : "snapshot",
              scope == NP_FULL ? "full" : "eden");
   }
 }

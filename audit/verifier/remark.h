@@ -10,5 +10,7 @@ void np_remark_note_root(neap_heap *heap, size_t offset);
 void np_remark(const np_stopped_world *stopped, np_scope scope);
 /* Aborts if any of that is still white. */
 void np_remark_compare(const np_stopped_world *stopped, np_scope scope);
+/* With track-writes, in place of the first two: marks in the last pause, from its own roots. */
+void np_remark_after_rounds(const np_stopped_world *stopped);
 
 #endif

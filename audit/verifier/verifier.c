@@ -2,6 +2,7 @@
 
 #include "audit/cells.h"
 #include "audit/verifier/remark.h"
+#include "audit/verifier/strays.h"
 #include "audit/verifier/structures.h"
 #include "audit/verifier/suspended.h"
 #include "runtime/os/report.h"
@@ -87,9 +88,18 @@ static void at_snapshot(const np_stopped_world *stopped, np_scope scope) {
   np_check_structures(stopped, scope);
   np_each_allocated_cell(heap, check_cell, &scope);
   np_remark(stopped, scope);
-  for (size_t i = 0; i < np_block_offset(NP_GET(heap->high_water)) / 8 / 64; i++)
-    if (heap->verifier->written[i])
-      heap->verifier->written[i] = 0;
+  np_verifier_forget_writes(heap);
+}
+
+static void at_round(const np_stopped_world *stopped, np_scope scope) {
+  np_check_structures(stopped, scope);
+  np_note_strays(stopped);
+}
+
+static void after_rounds(const np_stopped_world *stopped, np_scope scope) {
+  np_remark_after_rounds(stopped);
+  np_remark_compare(stopped, scope);
+  np_forget_strays(stopped->heap);
 }
 
 static void forget_dead_cells(neap_heap *heap, np_scope scope) {
@@ -104,6 +114,8 @@ static void forget_dead_cells(neap_heap *heap, np_scope scope) {
 static const np_auditor auditor = {np_remark_note_root, at_snapshot, np_remark_compare,
                                    forget_dead_cells};
 
+static const np_auditor auditor_of_rounds = {NULL, at_round, after_rounds, NULL};
+
 void np_verifier_begin_write(neap_heap *heap) NP_LOCKING_UNCHECKED {
   if (heap->verifier)
     np_lock(&heap->verifier->lock);
@@ -113,7 +125,7 @@ void np_verifier_end_write(neap_heap *heap, const uint64_t *slot) NP_LOCKING_UNC
   np_verifier *verifier = heap->verifier;
   if (!verifier)
     return;
-  if (slot) {
+  if (slot && !heap->no_barriers) {
     verifier->shadow[word_index(heap, slot)] = np_slot_read(slot);
     np_bits_assign(verifier->written, word_index(heap, slot), 1, true);
   }
@@ -143,7 +155,8 @@ bool np_verifier_create(neap_heap *heap, neap_error *error) {
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
     verifier->reached[scope] = np_space_add_table(space, NP_BITMAP_WORDS * 64);
   verifier->pending = np_space_add_table(space, NP_SHADOW_BITS / 2);
-  atomic_store(&heap->observers.auditors[NP_VERIFIER], &auditor);
+  atomic_store(&heap->observers.auditors[NP_VERIFIER],
+               heap->options.track_writes ? &auditor_of_rounds : &auditor);
   return true;
 }
 

@@ -202,6 +202,12 @@ static size_t extended_size(const np_block *head, size_t bytes) {
   return np_round_up(bytes + slack, NP_BLOCK_SIZE) - slack;
 }
 
+/* Blocks that were added to a marked object would be neither condemned nor scanned. */
+static bool is_marking_in_rounds(const neap_heap *heap) {
+  np_phase phase = np_heap_phase(heap, NP_FULL);
+  return heap->options.track_writes && phase >= NP_PHASE_START && phase <= NP_PHASE_MARK;
+}
+
 static void *extend_or_take(void *context) {
   extension *wanted = context;
   neap_mutator *mutator = wanted->anew.mutator;
@@ -212,7 +218,8 @@ static void *extend_or_take(void *context) {
   size_t span = np_block_span(head);
   size_t more = np_large_span(head, new_size) - span;
   bool chores = false;
-  if (more > 0 && !np_pool_take_at(heap, (np_block_index)(wanted->head + span), more, &chores))
+  if (more > 0 && (is_marking_in_rounds(heap) ||
+                   !np_pool_take_at(heap, (np_block_index)(wanted->head + span), more, &chores)))
     return take_large(&wanted->anew);
   if (chores)
     np_worker_poke(&heap->reclaimer->releaser);

@@ -50,6 +50,7 @@ static bool read_options(np_options *options, const neap_config *config, const c
     return np_fail(error, EINVAL, "tag_value has bits outside tag_mask, so no word would match");
   if (config->no_barriers)
     options->generational = false;
+  options->track_writes &= config->no_barriers && options->concurrent;
   return true;
 }
 
@@ -72,8 +73,9 @@ static bool reserve(neap_heap *heap, const neap_config *config, size_t heap_coun
   uint64_t wanted =
       np_min(limit ? limit + np_min(SPARE_PER_LIMIT * limit, MOST_SPARE_SPACE) : default_space(),
              np_address_space_limit() / (heap->options.verify ? 8 : 2));
-  if (!np_space_reserve(&heap->space, wanted, heap->options.verify ? NP_VERIFIER_BITS : 0, config,
-                        error))
+  size_t extra_bits = (heap->options.verify ? (size_t)NP_VERIFIER_BITS : 0) +
+                      (heap->options.track_writes ? (size_t)NP_TRACKING_BITS : 0);
+  if (!np_space_reserve(&heap->space, wanted, extra_bits, config, error))
     return false;
   if (heap_count > HEAPS_WITH_CLOSED_TABLES && np_data_limit() == NP_UNLIMITED)
     np_space_open_tables(&heap->space);

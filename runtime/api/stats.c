@@ -38,7 +38,8 @@ void neap_stats_read_sized(neap_heap *heap, neap_stats *stats, size_t size) {
                       .retained_bytes = NP_GET(counters->retained_bytes),
                       .unswept_bytes = NP_GET(counters->unswept_bytes),
                       .retired_blocks = NP_GET(counters->retired_blocks),
-                      .limit_bytes = np_heap_limit(heap)};
+                      .limit_bytes = np_heap_limit(heap),
+                      .untracked_collections = NP_GET(counters->untracked_collections)};
   memset(stats, 0, size);
   memcpy(stats, &known, np_min(size, sizeof known));
 }

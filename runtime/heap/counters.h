@@ -33,7 +33,7 @@ typedef struct {
   /* Written by the collector, or in a pause. */
   _Alignas(NP_CACHE_LINE) _Atomic uint64_t live_bytes;
   _Atomic uint64_t promoted_bytes, freed_bytes;
-  _Atomic uint64_t eden_collections, full_collections, reducing_collections;
+  _Atomic uint64_t eden_collections, full_collections, reducing_collections, untracked_collections;
   np_durations pauses;
   _Atomic(_Atomic uint64_t *) pause_histogram; /* NULL until a pause is posted */
 } np_counters;

@@ -57,7 +57,7 @@ static inline np_phase np_heap_phase(const neap_heap *heap, np_scope scope) {
 
 /* Constant between pauses. */
 static inline bool np_heap_logs(const neap_heap *heap, np_scope scope) {
-  return np_phase_logs(np_heap_phase(heap, scope));
+  return !heap->no_barriers && np_phase_logs(np_heap_phase(heap, scope));
 }
 
 static inline const np_auditor *np_auditor_in(const neap_heap *heap, size_t slot) {

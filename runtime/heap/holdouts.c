@@ -22,9 +22,11 @@ void np_holdouts_acquit(np_world *world, neap_mutator *mutator) {
   mutator->watch = (np_watch){0};
 }
 
-/* A thread that has answered, and been sent on because of another, has had its poll disarmed. */
+/* A thread that has answered, and been sent on because of another, has had its poll disarmed. One
+ * that can be halted has no duty to poll. */
 static bool is_awaited(const neap_mutator *mutator) {
-  return NP_GET(mutator->restraint) != NP_UNRESTRAINED || neap_run_bound(mutator) == 0;
+  return NP_GET(mutator->restraint) != NP_UNRESTRAINED ||
+         (neap_run_bound(mutator) == 0 && !mutator->heap->world.halter);
 }
 
 static bool has_overstayed(neap_mutator *mutator, uint64_t now_ns) {

@@ -95,6 +95,8 @@ struct neap_mutator {
   np_watch watch;
   np_cpu_reading cpu_reading;
   np_enrolment enrolment;
+  neap_mutator *next_halted;
+  _Atomic(void *) guest; /* for the layer that halts threads */
 
   /* Only the thread itself writes these two. */
   _Atomic np_restraint restraint;

@@ -38,3 +38,13 @@ size_t np_stack_words(const np_stack_object *stack) {
   return stack->values.base ? (size_t)(np_stack_top(&stack->values) - stack->values.base)
                             : np_native_stack_words(&stack->native);
 }
+
+void np_visit_opaque(const neap_type *type, void *object, neap_visitor *visitor) {
+  if (type->trace) {
+    type->trace(object, visitor, type->data);
+    return;
+  }
+  const np_stack_object *stack = object;
+  np_visit_word(visitor, np_slot_read(&stack->object));
+  np_stack_visit(stack, 0, SIZE_MAX, visitor);
+}

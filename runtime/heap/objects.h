@@ -2,6 +2,7 @@
 #ifndef NP_HEAP_OBJECTS_H
 #define NP_HEAP_OBJECTS_H
 
+#include "runtime/heap/type.h"
 #include "runtime/heap/visitor.h"
 
 struct neap_weak {
@@ -61,5 +62,8 @@ void np_stack_visit(const np_stack_object *stack, size_t first, size_t end, neap
 /* With the lock held: how many words the cycle with that scope and epoch has been given. */
 size_t *np_stack_progress(np_stack_object *stack, np_scope scope, uint64_t epoch);
 size_t np_stack_words(const np_stack_object *stack);
+
+/* Visits what the layout leaves out of a stack, or of an object with a trace callback. */
+void np_visit_opaque(const neap_type *type, void *object, neap_visitor *visitor);
 
 #endif

@@ -35,6 +35,7 @@ static const option known[] = {
     {"rcu-fork-hooks", SWITCH, AT(rcu_fork_hooks), ON_OR_OFF},
     {"shared-stacks", SWITCH, AT(shared_stacks), ON_OR_OFF},
     {"lazy-start", SWITCH, AT(lazy_start), ON_OR_OFF},
+    {"track-writes", SWITCH, AT(track_writes), ON_OR_OFF},
     {"collect-every", COUNT, AT(collect_every), 0, UINT32_MAX, "a whole number below 2^32"},
     {"retain-blocks", COUNT, AT(retain_blocks), 0, 4096, "a whole number from 0 to 4096"},
     {"markers", COUNT, AT(markers), 1, NP_MAX_MARKERS, "a whole number from 1 to 64"},

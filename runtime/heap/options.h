@@ -9,7 +9,7 @@ enum { NP_MAX_MARKERS = 64, NP_MAX_PATH = 1024 };
 /* As the heap was created. The allowance and the pacer keep those that can change later. */
 typedef struct {
   bool concurrent, generational, continuous, verify, return_blocks, reducer, memory_saver;
-  bool rcu_fork_hooks, shared_stacks, lazy_start;
+  bool rcu_fork_hooks, shared_stacks, lazy_start, track_writes;
   uint64_t collect_every, retain_blocks;
   uint64_t heap_limit;       /* bytes; 0 to follow the container */
   uint64_t heap_growth;      /* percent of live data; 0 for the default */

@@ -12,3 +12,8 @@ void np_phase_enter(_Atomic np_phase *phases, np_scope scope, np_phase next,
              "a cycle cannot go from phase %d to phase %d here", (int)now, (int)next);
   atomic_store(&phases[scope], next);
 }
+
+void np_phase_repeat(_Atomic np_phase *phases) {
+  NP_REQUIRE(NP_GET(phases[NP_FULL]) == NP_PHASE_MARK, "a round ended before it had marked");
+  atomic_store(&phases[NP_FULL], NP_PHASE_START);
+}

@@ -5,7 +5,8 @@
  *        -> SWEEP -> UNLINK -> RETIRE
  *
  * A double arrow is taken with the world stopped. So between two of its safepoints, a mutator can
- * rely on the barrier's staying on or off. A cycle with no scope goes from IDLE to UNLINK. */
+ * rely on the barrier's staying on or off. A cycle with no scope goes from IDLE to UNLINK. One that
+ * tracks writes has no barrier, and goes back from MARK to START for each round. */
 #ifndef NP_HEAP_PHASE_H
 #define NP_HEAP_PHASE_H
 
@@ -39,6 +40,9 @@ static inline np_phase np_phase_of(const _Atomic np_phase *phases, np_scope scop
 /* Aborts unless the step is in the diagram. `stopped` is NULL outside a pause. */
 void np_phase_enter(_Atomic np_phase *phases, np_scope scope, np_phase next,
                     const np_stopped_world *stopped);
+
+/* For the next round of a full collection, once no marker has work. */
+void np_phase_repeat(_Atomic np_phase *phases);
 
 /* Overwritten references must be logged. */
 static inline bool np_phase_logs(np_phase phase) {

@@ -20,7 +20,9 @@ typedef enum {
   NP_FAULT_RUN_BEFORE_ROOTS,
   NP_FAULT_HASTY_LATE_READ,
   NP_FAULT_UNNOTED_WEAK_MOVE,
-  NP_FAULT_UNLOGGED_RESIZE
+  NP_FAULT_UNLOGGED_RESIZE,
+  NP_FAULT_SKIPPED_PAGE,
+  NP_FAULT_LATE_PROTECTION
 } np_planted_fault;
 
 /* Points in the protocols at which another thread's progress matters. */
@@ -50,7 +52,8 @@ typedef enum {
   NP_STEP_INSPECT,
   NP_STEP_SWITCH_STACK,
   NP_STEP_EXTEND,
-  NP_STEP_JOB
+  NP_STEP_JOB,
+  NP_STEP_PROTECT
 } np_protocol_step;
 
 #ifdef NEAP_PROBES

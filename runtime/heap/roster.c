@@ -93,6 +93,8 @@ neap_mutator *np_roster_join(neap_mutator *mutator) {
   mutator->enrolment = (np_enrolment){
       .ran_epoch = mutator->heap->epoch, .roll_calls = roster->roll_calls, .counted = true};
   enlist(mutator);
+  if (!detached && (detached = roster->spent))
+    roster->spent = detached->enrolment.next_detached;
   return detached;
 }
 
@@ -101,7 +103,11 @@ static void keep_runs_or_free(neap_mutator *mutator) {
   np_roster *roster = roster_of(mutator);
   if (!mutator->young.first) {
     roster->stack_bytes -= mutator->enrolment.stack_bytes;
-    np_mutator_free(mutator);
+    mutator->enrolment.next_detached = roster->spent;
+    if (mutator->heap->world.halter)
+      roster->spent = mutator;
+    else
+      np_mutator_free(mutator);
     return;
   }
   mutator->enrolment.next_detached = roster->detached;
@@ -269,6 +275,11 @@ void np_roster_serve_all(const np_stopped_world *stopped, bool has_snapshot) {
   }
 }
 
+void np_roster_serve_now(neap_mutator *mutator) {
+  perform(mutator, owes_snapshot(mutator));
+  release(mutator);
+}
+
 bool np_roster_serve_next(neap_heap *heap, np_roster_list owing) {
   np_world *world = &heap->world;
   np_lock_world(world);
@@ -316,6 +327,7 @@ void np_roster_drop_others(neap_heap *heap, void (*give_up_work)(neap_mutator *)
       drop(mutator, give_up_work);
     }
   world->parked = 0;
+  world->halted = NULL;
   np_condition_init(&world->resumed);
   np_condition_init(&world->conducted);
   np_condition_init(&roster->served);

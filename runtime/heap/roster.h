@@ -42,6 +42,7 @@ typedef struct {
   _Atomic bool has_uncounted; /* likewise: a recent mutator has uncounted runs */
   size_t stack_bytes;         /* about how much C stack is in use by those that are not awake */
   neap_mutator *detached;     /* a stack of those that are recent */
+  neap_mutator *spent;        /* a stack of those that could not be freed: see halting.h */
   np_duty snapshot, roll_call;
   uint64_t roll_calls;
   size_t self_serving; /* mutators that have claimed their duties and not finished them */
@@ -77,6 +78,8 @@ void np_roster_claim(neap_mutator *mutator) NP_HOLDS(np_world_lock);
 void np_roster_wake(neap_mutator *mutator) NP_HOLDS(np_world_lock);
 /* Lets go of the lock meanwhile. */
 void np_roster_serve_self(neap_mutator *mutator) NP_HOLDS(np_world_lock);
+/* For one that is neither awake nor in custody. */
+void np_roster_serve_now(neap_mutator *mutator) NP_HOLDS(np_world_lock);
 /* Lets go of the lock until some mutator's duties are done, or for less. */
 void np_roster_await_service(neap_heap *heap) NP_HOLDS(np_world_lock);
 /* Brings the heap's counters up to date with all that are not awake, and owe no snapshot. */

@@ -130,7 +130,7 @@ uint64_t np_space_total(void);
 void np_space_open_tables(np_space *space);
 /* np_open_pages, for part of a table or of the work arena. */
 bool np_space_open(const np_space *space, void *start, size_t bytes);
-/* Before the first np_space_extend: carves a table out of the extra room. */
+/* Before the tables for cycles are opened: carves a table out of the extra room. */
 void *np_space_add_table(np_space *space, size_t bits_per_block);
 /* With the pool's lock held: moves the extent to at least that block. False if the kernel refuses.
  */

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { SHORTEST_RANGE = 8 * 1024 }; /* words */
+
 static void found_one(neap_visitor *visitor, size_t offset) {
   visitor->found_several(visitor, &offset, 1);
 }
@@ -76,7 +78,7 @@ visit_batch(neap_visitor *visitor, const void *words, size_t count, sieve *sift)
   report(visitor, offsets, found);
 }
 
-void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
+void np_visit_words(neap_visitor *visitor, const void *slots, size_t count) {
   for (size_t i = 0; i < count; i += NP_STACK_BATCH) {
     const char *batch = (const char *)slots + 8 * i;
     size_t in_batch = np_min(NP_STACK_BATCH, count - i);
@@ -86,6 +88,13 @@ void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
     visit_batch(visitor, (uintptr_t)batch % 8 ? memcpy(aligned, batch, 8 * in_batch) : batch,
                 in_batch, sift_slots);
   }
+}
+
+void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
+  if (count >= SHORTEST_RANGE && visitor->found_range)
+    visitor->found_range(visitor, slots, count);
+  else
+    np_visit_words(visitor, slots, count);
 }
 
 static void visit_frames(void *visitor, const uint64_t *words, size_t count) {

@@ -20,10 +20,6 @@ void np_world_init(np_world *world) {
   np_roster_init(&world->roster);
 }
 
-static void disarm(neap_mutator *mutator) {
-  __atomic_store_n(&mutator->head.run_bound, mutator->run_count, __ATOMIC_RELAXED);
-}
-
 static void arm_all(const np_world *world) NP_HOLDS(np_world_lock) {
   NP_EACH_IN(&world->roster, NP_AWAKE, mutator)
     np_world_arm(mutator);
@@ -83,6 +79,7 @@ static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_n
   world->last_pause_ns = pause.end_ns - pause.start_ns;
   np_count_pause(&heap->counters, world->last_pause_ns);
   world->stopping = false;
+  np_release_halted(heap);
   bool conducted = !NP_GET(world->wanted);
   NP_ADD(world->attempts_ended, 1);
   NP_ADD(world->pauses_ended, conducted);
@@ -134,6 +131,35 @@ void np_world_thaw(neap_heap *heap) {
   world->frozen = false;
   NP_SET(world->wanted, false);
   end_attempt(heap, world->pause.purpose, world->stop_request_ns);
+}
+
+/* For a pause that some thread is waiting for. Returns whether all have now stopped. Those that are
+ * halted stay so only during an attempt, which has a parked thread to give it up. */
+static bool stop_the_rest(neap_heap *heap) NP_HOLDS(np_world_lock) {
+  np_world *world = &heap->world;
+  if (!world->halter || world->holdouts > 0 || all_have_stopped(world))
+    return all_have_stopped(world);
+  uint64_t start_ns = np_now();
+  arm_all(world);
+  np_halt_running(heap);
+  bool stopped = all_have_stopped(world);
+  if (!world->stopping && stopped)
+    world->stop_request_ns = start_ns;
+  world->stopping |= stopped;
+  if (!world->stopping)
+    np_release_halted(heap);
+  return stopped;
+}
+
+void np_world_hurry(neap_heap *heap) {
+  np_world *world = &heap->world;
+  if (!world->halter)
+    return;
+  np_lock_world(world);
+  if (NP_GET(world->wanted) && !world->frozen && stop_the_rest(heap))
+    conduct(heap, NULL);
+  else
+    np_unlock_world(world);
 }
 
 static void give_up(neap_heap *heap) NP_UNLOCKS(np_world_lock) {
@@ -212,7 +238,7 @@ static void start_running(neap_mutator *mutator, uint64_t stalled_ns) NP_UNLOCKS
   if (wanted)
     np_world_arm(mutator);
   else
-    disarm(mutator);
+    np_world_disarm(mutator);
   world->stirred = true;
   void (*on_stir)(neap_heap *) = world->on_stir;
   world->on_stir = NULL;
@@ -246,7 +272,7 @@ static void park(neap_mutator *mutator, np_restraint waits_for) {
   np_lock_world(world);
   if (mutator->defer_depth > 0 || (in_call && !world->pause.ignores_roots) ||
       !show_up(world, mutator, waits_for)) {
-    disarm(mutator); /* the end of its restraint arms it again */
+    np_world_disarm(mutator); /* the end of its restraint arms it again */
     np_unlock_world(world);
     return;
   }
@@ -256,7 +282,7 @@ static void park(neap_mutator *mutator, np_restraint waits_for) {
   np_roster_stand_down(mutator);
   world->parked++;
   world->parked_in_calls += in_call;
-  if (all_have_stopped(world)) {
+  if (stop_the_rest(heap)) {
     conduct(heap, mutator);
     np_lock_world(world);
   }
@@ -278,7 +304,7 @@ static void stop_running(neap_mutator *mutator, np_mutator_state state) {
   show_up(world, mutator, NP_UNRESTRAINED);
   NP_SET(mutator->state, state);
   np_roster_stand_down(mutator);
-  if (NP_GET(world->wanted) && all_have_stopped(world))
+  if (NP_GET(world->wanted) && stop_the_rest(heap))
     conduct(heap, NULL);
   else
     np_unlock_world(world);
@@ -302,7 +328,7 @@ void np_world_block(neap_mutator *mutator) {
 void np_world_unblock(neap_mutator *mutator) {
   np_world *world = &mutator->heap->world;
   np_step(NP_STEP_UNBLOCK);
-  disarm(mutator); /* first, or it could undo a summons */
+  np_world_disarm(mutator); /* first, or it could undo a summons */
   if (change_state(mutator, NP_BLOCKED, NP_RUNNING))
     return;
   uint64_t start_ns = np_now();
@@ -414,7 +440,7 @@ void np_world_set_runs(neap_mutator *mutator, neap_run *runs, size_t count) {
   mutator->head.runs = runs;
   mutator->run_count = count;
   if (neap_run_bound(mutator) != 0)
-    disarm(mutator);
+    np_world_disarm(mutator);
   np_unlock_world(&mutator->heap->world);
 }
 
@@ -465,7 +491,8 @@ static uint64_t post(neap_heap *heap, const np_pause *pause) {
   atomic_store(&world->wanted, true);
   rest_the_blocked(heap, true);
   /* A thread still parked from the last pause gets to run first, or a busy collector starves it. */
-  if (NP_GET(world->roster.awake_count) == 0 && world->parked == 0) {
+  bool is_awaited = !pause->action || NP_GET(heap->processors.stalled) > 0;
+  if (world->parked == 0 && (is_awaited ? stop_the_rest(heap) : all_have_stopped(world))) {
     conduct(heap, NULL);
   } else {
     arm_all(world);

@@ -23,7 +23,7 @@
 #ifndef NP_HEAP_WORLD_H
 #define NP_HEAP_WORLD_H
 
-#include "runtime/heap/roster.h"
+#include "runtime/heap/halting.h"
 
 /* Proof that the world is stopped: only a pause's action is given one. */
 typedef struct np_stopped_world {
@@ -45,6 +45,8 @@ typedef struct {
   np_roster roster;
   /* Constant. For a running mutator with words in its log: no pause looks there. */
   void (*flush_log)(neap_mutator *mutator);
+  const np_halter *halter; /* or NULL. Set before any thread attaches */
+  neap_mutator *halted NP_GUARDED_BY(np_world_lock);
   size_t parked NP_GUARDED_BY(np_world_lock);
   size_t holdouts NP_GUARDED_BY(np_world_lock);
   /* Of `parked`: those in a long call, where their roots are not known. */
@@ -104,6 +106,9 @@ static inline bool np_world_is_conductor(const np_world *world) {
  * mutators that are blocked, unless it would have to wait for a pause. */
 void np_world_count_blocked(neap_heap *heap);
 
+/* For a thread that has begun a stall while it was not running: see halting.h. */
+void np_world_hurry(neap_heap *heap);
+
 /* ---- For a mutator's own thread ---- */
 
 /* Enrols a new mutator, which then runs. */
@@ -142,6 +147,10 @@ void np_world_unbroken_call(neap_mutator *mutator, size_t bytes, void (*work)(vo
 /* Sends the mutator's next poll to the slow path. */
 static inline void np_world_arm(neap_mutator *mutator) {
   __atomic_store_n(&mutator->head.run_bound, 0, __ATOMIC_RELAXED);
+}
+
+static inline void np_world_disarm(neap_mutator *mutator) {
+  __atomic_store_n(&mutator->head.run_bound, mutator->run_count, __ATOMIC_RELAXED);
 }
 
 /* Installs a larger array of runs. */

@@ -60,7 +60,7 @@ typedef struct {
   uint64_t tag_mask, tag_value; /* a word with (word & tag_mask) == tag_value ... */
   uint64_t address_mask; /* ... points to word & address_mask (0: all bits); others are as is */
   bool precise_stacks;   /* do not scan C stacks and registers */
-  bool no_barriers;      /* the program makes plain stores: collections are full, world stopped */
+  bool no_barriers; /* the program makes plain stores: all collections are full. See track-writes */
 } neap_config;
 
 NEAP_INLINE neap_heap *neap_heap_create(const neap_config *config, neap_error *error);
@@ -295,11 +295,12 @@ typedef struct {
   uint64_t stall_count, stall_total_ns, stall_max_ns; /* a mutator parked, assisting or waiting */
   uint64_t promoted_bytes;                            /* survivors of eden collections */
   uint64_t freed_bytes;                               /* cells found dead */
-  uint64_t pooled_bytes;   /* part of committed_bytes: free blocks kept for the next cycle */
-  uint64_t retained_bytes; /* part of committed_bytes: empty blocks that directories hold */
-  uint64_t unswept_bytes;  /* dead cells whose destructors have not run yet */
-  uint64_t retired_blocks; /* unlinked from their directories */
-  uint64_t limit_bytes;    /* the heap limit in force */
+  uint64_t pooled_bytes;          /* part of committed_bytes: free blocks kept for the next cycle */
+  uint64_t retained_bytes;        /* part of committed_bytes: empty blocks that directories hold */
+  uint64_t unswept_bytes;         /* dead cells whose destructors have not run yet */
+  uint64_t retired_blocks;        /* unlinked from their directories */
+  uint64_t limit_bytes;           /* the heap limit in force */
+  uint64_t untracked_collections; /* with track-writes: stopped the world, as the kernel refused */
 } neap_stats;
 
 /* Any thread, attached or not. */

@@ -1,0 +1,26 @@
+# libgc.so.1 and neap-run. The build tree has them as far apart as an installed one does.
+
+set(private_dir ${CMAKE_INSTALL_LIBDIR}/neap)
+file(RELATIVE_PATH bin_to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/neap)
+set(tree ${CMAKE_CURRENT_BINARY_DIR}/tree/bin)
+cmake_path(SET built_private NORMALIZE ${tree}/${bin_to_private})
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+neap_library(neap_gc SHARED ${sources} $<TARGET_OBJECTS:neap_objects>)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libgc.map)
+set_target_properties(neap_gc PROPERTIES OUTPUT_NAME gc SOVERSION 1 LINK_DEPENDS ${exports}
+                                         LIBRARY_OUTPUT_DIRECTORY ${built_private})
+# now: binding a symbol on first use could come in a pause, when a halted thread has the loader.
+target_link_options(neap_gc PRIVATE LINKER:-z,nodelete,-z,now LINKER:--version-script=${exports})
+target_link_libraries(neap_gc PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(neap-run run/main.c)
+target_compile_definitions(neap-run PRIVATE LIBRARY_FROM_HERE="${bin_to_private}/libgc.so.1")
+set_target_properties(neap-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${tree})
+add_dependencies(neap-run neap_gc)
+
+install(TARGETS neap_gc LIBRARY DESTINATION ${private_dir} COMPONENT neap_boehm)
+install(TARGETS neap-run RUNTIME COMPONENT neap_boehm)
+configure_file(neap-gc.pc.in neap-gc.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/neap-gc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+        COMPONENT neap_boehm)
