@@ -62,9 +62,33 @@ if(NEAP_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 
+set(workers ${CMAKE_CURRENT_BINARY_DIR}/${worker_directory})
+file(RELATIVE_PATH workers_to_bin ${CMAKE_INSTALL_FULL_LIBEXECDIR}/neap ${CMAKE_INSTALL_FULL_BINDIR})
+bench_executable(bench-foreign foreign/main.c foreign/process.c report/trace.c report/chart.c
+                               driver/units.c)
+target_compile_definitions(bench-foreign PRIVATE BENCH_NEAP_RUN="${workers_to_bin}/neap-run")
+add_dependencies(bench-foreign neap-run)
+cmake_path(SET built_bin NORMALIZE ${workers}/${workers_to_bin})
+cmake_path(SET built_programs NORMALIZE ${workers}/programs)
+file(MAKE_DIRECTORY ${built_bin} ${workers})
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin/neap-run ${built_bin}/neap-run SYMBOLIC)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/foreign/programs ${built_programs} SYMBOLIC)
+install(DIRECTORY foreign/programs DESTINATION ${worker_destination} COMPONENT neap_tools
+        PATTERN launch EXCLUDE)
+install(PROGRAMS foreign/programs/launch DESTINATION ${worker_destination}/programs
+        COMPONENT neap_tools)
+
 pkg_check_modules(BOEHM QUIET IMPORTED_TARGET bdw-gc>=8.2)
 if(BOEHM_FOUND)
   bench_worker(bench-boehm boehm SOURCES backends/peer.c LIBRARIES PkgConfig::BOEHM)
+  bench_executable(bench-scatter foreign/scatter.c)
+  target_link_libraries(bench-scatter PRIVATE PkgConfig::BOEHM)
+  add_library(bench-spy MODULE foreign/spy.c)
+  target_include_directories(bench-spy PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(bench-spy PRIVATE PkgConfig::BOEHM)
+  set_target_properties(bench-spy PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${workers})
+  add_dependencies(neap-bench bench-spy)
+  install(TARGETS bench-spy DESTINATION ${worker_destination} COMPONENT neap_tools)
 endif()
 
 find_package(mimalloc QUIET)

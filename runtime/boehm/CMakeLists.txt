@@ -2,7 +2,7 @@
 
 set(private_dir ${CMAKE_INSTALL_LIBDIR}/neap)
 file(RELATIVE_PATH bin_to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/neap)
-set(tree ${CMAKE_CURRENT_BINARY_DIR}/tree/bin)
+set(tree ${PROJECT_BINARY_DIR}/bin)
 cmake_path(SET built_private NORMALIZE ${tree}/${bin_to_private})
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
@@ -19,8 +19,8 @@ target_compile_definitions(neap-run PRIVATE LIBRARY_FROM_HERE="${bin_to_private}
 set_target_properties(neap-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${tree})
 add_dependencies(neap-run neap_gc)
 
-install(TARGETS neap_gc LIBRARY DESTINATION ${private_dir} COMPONENT neap_boehm)
-install(TARGETS neap-run RUNTIME COMPONENT neap_boehm)
+install(TARGETS neap_gc LIBRARY DESTINATION ${private_dir} COMPONENT neap_tools)
+install(TARGETS neap-run RUNTIME COMPONENT neap_tools)
 configure_file(neap-gc.pc.in neap-gc.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/neap-gc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
-        COMPONENT neap_boehm)
+        COMPONENT neap_tools)

@@ -132,6 +132,22 @@ const workload workloads[] = {
    .kind = EXPERIMENT, .mode = "search-tree"},
   {"word-count", "interpreter", 1, "in the example language: coroutines, interning and a weak map",
    .kind = EXPERIMENT, .mode = "word-count"},
+
+  {"guile-trees", "guile-trees", 16e6, "Debian's guile churns trees beside 256 MB of them", .kind = FOREIGN},
+  {"guile-cache", "guile-cache", 1.2e6, "guile looks up and replaces 1.2 million records",
+   .kind = FOREIGN},
+  {"ecl-trees", "ecl-trees", 12e6, "Debian's ecl churns trees beside 12 million conses", .kind = FOREIGN},
+  {"neko-trees", "neko-trees", 8e6, "Debian's neko churns trees beside 256 MB of them", .kind = FOREIGN},
+  {"scatter", "scatter", 2.5e6, "a C program for Boehm writes pointers all over 200 MB", .kind = FOREIGN},
+  {"w3m", "w3m", 1e3, "Debian's w3m lays out a table of 1,000 rows, 20 times",
+   .kind = FOREIGN, .mode = "short"},
+  {"guile-short", "guile-short", 20e3, "a guile script of some milliseconds, 20 times",
+   .kind = FOREIGN, .mode = "short"},
+  {"guile-refused", "guile-trees", 16e6, "guile-trees in a sandbox that refuses to track writes",
+   .kind = FOREIGN, .mode = "refused"},
+  {"ecl-refused", "ecl-trees", 12e6, "the same for ecl-trees", .kind = FOREIGN, .mode = "refused"},
+  {"neko-refused", "neko-trees", 8e6, "the same for neko-trees", .kind = FOREIGN, .mode = "refused"},
+  {"guile-idle", "guile-idle", 18.75e6, "guile drops 300 MB and sleeps for 3 s", .kind = FOREIGN},
   {0},
 };
 /* clang-format on */
@@ -159,6 +175,10 @@ const suite suites[] = {
     {"library", " calls switches doubling doubling-hemmed machines-1k machines-10k machines-in-turn"
                 " machines-interleaved startup idle-left "},
     {"language", " search-tree word-count "},
+    {"interpreters", " guile-trees guile-cache ecl-trees neko-trees "},
+    {"unchanged",
+     " guile-trees guile-cache ecl-trees neko-trees scatter w3m guile-short guile-refused"
+     " ecl-refused neko-refused guile-idle "},
     {0},
 };
 
@@ -195,5 +215,7 @@ bool workload_runs_on(const workload *candidate, collector_id id, bool asked_for
     return true;
   if (candidate->kind == NEAP_ONLY || candidate->kind == EXPERIMENT)
     return false;
+  if (candidate->kind == FOREIGN)
+    return id == COLLECTOR_BOEHM;
   return id != COLLECTOR_PLAIN || asked_for || candidate->kind == WITH_PEERS_AND_PLAIN_STORES;
 }

@@ -25,7 +25,8 @@ typedef enum {
   WITH_PEERS,
   WITH_PEERS_AND_PLAIN_STORES,
   NEAP_ONLY,
-  EXPERIMENT /* for Neap only, and always on one thread */
+  EXPERIMENT, /* for Neap only, and always on one thread */
+  FOREIGN     /* a program that was linked with Boehm, on that and through neap-run */
 } workload_kind;
 
 typedef struct {

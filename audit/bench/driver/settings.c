@@ -140,7 +140,7 @@ bool settings_pair(const settings *chosen, const workload *candidate, collector_
 }
 
 int settings_threads(const settings *chosen, const workload *candidate) {
-  if (candidate->kind == EXPERIMENT)
+  if (candidate->kind == EXPERIMENT || candidate->kind == FOREIGN)
     return 1;
   return candidate->threads ? candidate->threads : chosen->threads;
 }

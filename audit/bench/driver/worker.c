@@ -34,6 +34,10 @@ bool worker_installed(collector_id id) {
   return access(locate(collectors[id].worker).path, X_OK) == 0;
 }
 
+static const char *executable_for(const workload *work, collector_id id) {
+  return work->kind == FOREIGN ? "bench-foreign" : collectors[id].worker;
+}
+
 /* Where an option comes twice, the later one holds. */
 static json_t *join_options(const settings *chosen, const workload *work, collector_id id) {
   return json_sprintf("%s,%s,%s", work->options ? work->options : "", chosen->options,
@@ -42,11 +46,11 @@ static json_t *join_options(const settings *chosen, const workload *work, collec
 
 static json_t *request_for(const settings *chosen, const workload *work, collector_id id,
                            bool detail) {
-  return json_pack("{ss ss so sf sf si si si sb sb}", "program", work->program, "mode",
+  return json_pack("{ss ss so sf sf si si si sb sb sb}", "program", work->program, "mode",
                    work->mode ? work->mode : "", "options", join_options(chosen, work, id), "size",
                    work->size * chosen->scale, "scale", chosen->scale, "seed", chosen->seed,
                    "threads", settings_threads(chosen, work), "cpus", chosen->cpus, "enter",
-                   work->enter, "detail", detail);
+                   work->enter, "detail", detail, "peer", collectors[id].package != NULL);
 }
 
 /* Takes the request. The text is from malloc. */
@@ -57,7 +61,7 @@ static char *as_argument(json_t *request) {
 }
 
 void worker_become(const settings *chosen, const workload *work, collector_id id) {
-  location worker = locate(collectors[id].worker);
+  location worker = locate(executable_for(work, id));
   char *argv[] = {worker.path, as_argument(request_for(chosen, work, id, false)), NULL};
   execv(worker.path, argv);
   perror(worker.path);
@@ -188,8 +192,8 @@ json_t *worker_ask(const char *executable, json_t *request, int timeout_seconds)
 
 json_t *worker_run(const settings *chosen, const workload *work, collector_id id) {
   json_t *samples = json_array();
-  json_t *result = spawn(collectors[id].worker, request_for(chosen, work, id, true),
-                         chosen->timeout_seconds, samples);
+  json_t *result = spawn(executable_for(work, id), request_for(chosen, work, id, true),
+                         chosen->timeout_seconds, work->kind == FOREIGN ? NULL : samples);
   if (!json_object_get(result, "error"))
     attach_samples(result, samples);
   json_decref(samples);

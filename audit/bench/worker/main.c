@@ -1,8 +1,7 @@
 /* A worker does one run on one backend. neap-bench passes the request as JSON. */
 #include "audit/bench/experiments/startup.h"
+#include "audit/bench/worker/pinning.h"
 #include "audit/bench/workloads/programs.h"
-
-#include <sched.h>
 
 static const bench_program *const programs[] = {
     &trees_program,    &window_program,      &cache_program,      &phases_program,
@@ -22,17 +21,6 @@ static const bench_program *find_program(const char *name) {
     if (strcmp(programs[i]->name, name) == 0)
       return programs[i];
   result_fail("this worker has no program called %s", name);
-}
-
-/* Keeps the last CPUs, because the first tends to take the interrupts. */
-static void pin(int count) {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
-    result_fail("cannot read the CPU affinity");
-  for (size_t cpu = 0; CPU_COUNT(&cpus) > count; cpu++)
-    CPU_CLR(cpu, &cpus);
-  if (sched_setaffinity(0, sizeof cpus, &cpus) != 0)
-    result_fail("cannot set the CPU affinity");
 }
 
 int main(int argc, char **argv) {
@@ -61,7 +49,7 @@ int main(int argc, char **argv) {
 
   const bench_program *program = find_program(name);
   if (cpus)
-    pin(cpus);
+    pin_to(cpus);
   if (program->configure)
     program->configure();
   gc_start(options);

@@ -61,7 +61,11 @@ void recorder_add_interruption(interruption_kind kind, uint64_t start_ns, uint64
 }
 
 recorded recorder_stop(void) {
-  uint64_t wall_ns = now_ns() - current->start_ns;
+  return recorder_stop_at(now_ns());
+}
+
+recorded recorder_stop_at(uint64_t end_ns) {
+  uint64_t wall_ns = end_ns - current->start_ns;
   result_metric("wall_ns", wall_ns);
   result_metric("cpu_ns", clock_ns(CLOCK_PROCESS_CPUTIME_ID) - current->start_cpu_ns);
   pthread_mutex_lock(&lock);

@@ -18,6 +18,7 @@ void recorder_add_interruption(interruption_kind kind, uint64_t start_ns, uint64
                                int32_t thread);
 /* Writes the metrics. */
 recorded recorder_stop(void);
+recorded recorder_stop_at(uint64_t end_ns);
 /* After the stop: the least share of any window of that length, or of the whole if it is shorter,
  * in which the worst-off thread was not interrupted. */
 double recorder_worst_share(uint64_t window_ns);

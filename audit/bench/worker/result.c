@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 static json_t *metrics;
+static void (*on_failure)(void);
 
 static void set_metric(const char *name, json_t *value) {
   if (!metrics)
@@ -42,11 +43,17 @@ void result_print(uint64_t checksum, json_t *detail) {
   print(result, flags);
 }
 
+void result_on_failure(void (*clean_up)(void)) {
+  on_failure = clean_up;
+}
+
 void result_fail(const char *format, ...) {
   flockfile(stdout); /* for good: only the first thread to fail is heard */
   va_list arguments;
   va_start(arguments, format);
   print(json_pack("{so}", "error", json_vsprintf(format, arguments)), 0);
   va_end(arguments);
+  if (on_failure)
+    on_failure();
   _Exit(EXIT_FAILURE);
 }

@@ -12,6 +12,8 @@ void result_real(const char *name, double value);
 /* Takes `detail`, an object or NULL, whose keys go beside the metrics. */
 void result_print(uint64_t checksum, json_t *detail);
 
+/* Has result_fail call it. */
+void result_on_failure(void (*clean_up)(void));
 /* Any thread. Ends the process. */
 _Noreturn void result_fail(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 

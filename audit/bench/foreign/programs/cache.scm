@@ -1,0 +1,21 @@
+;; A hash table of `size` records. Every lookup makes garbage, and one in 16 replaces a record.
+(define (record key version)
+  (vector key (number->string (+ key version)) (list key version key version)))
+
+(define (main size)
+  (let ((table (make-hash-table size)))
+    (do ((key 0 (+ key 1))) ((= key size))
+      (hashv-set! table key (record key 0)))
+    (let loop ((step 0) (random 1) (sum 0))
+      (if (= step (* 4 size))
+          (begin (display sum) (newline))
+          (let* ((key (remainder random size))
+                 (found (hashv-ref table key))
+                 (copy (record key step)))
+            (when (= 0 (remainder step 16))
+              (hashv-set! table key copy))
+            (loop (+ step 1)
+                  (remainder (* random 48271) 2147483647)
+                  (+ sum (string-length (vector-ref found 1)) (length (vector-ref copy 2)))))))))
+
+(main (string->number (cadr (command-line))))
