@@ -44,9 +44,9 @@ typedef struct np_mark_queue {
   /* For a cycle with rounds. */
   _Atomic np_mark_access access; /* written under the lock */
   np_mutex opaque_lock;
-  uint8_t *has_opaque;                /* for each block: such a cell is marked there */
-  _Atomic uint64_t first_round_bytes; /* marked in that */
-  _Atomic uint64_t late_bytes;        /* condemned in the others */
+  uint8_t *has_opaque;           /* for each block: such a cell is marked there */
+  _Atomic uint64_t proven_bytes; /* see np_live_at_once: as of the end of a round */
+  _Atomic uint64_t late_bytes;   /* condemned after the first */
 
   /* For whoever runs the cycle. */
   np_rescan_cursor rescan;
@@ -62,7 +62,7 @@ static inline void np_count_roots(np_mark_queue *queue, uint64_t words, uint64_t
 
 /* How much of `marked` was surely reachable at one instant, the first pause. */
 static inline uint64_t np_live_at_once(const np_mark_queue *queue, uint64_t marked) {
-  return np_max(NP_GET(queue->first_round_bytes), np_excess(marked, NP_GET(queue->late_bytes)));
+  return np_max(NP_GET(queue->proven_bytes), np_excess(marked, NP_GET(queue->late_bytes)));
 }
 
 void np_mark_queue_set_access(np_mark_queue *queue, np_mark_access access);

@@ -11,10 +11,12 @@ enum {
   PIECE_WORDS = 64,
   LEAST_SPLIT_WORDS = 16 * PIECE_WORDS,
   PREFETCHED = 8, /* entries whose memory is on its way */
-  /* Above this depth there may be no room for a piece's targets, and then the prefetched entries.
-   */
-  DEEPEST = NP_MARKER_ENTRIES - 2 * PIECE_WORDS - 1 - PREFETCHED,
-  LEAST_COST = 16
+  /* Above this depth there may be no room for a piece's targets, a window's cells, and then the
+     prefetched entries. */
+  DEEPEST = NP_MARKER_ENTRIES - 2 * PIECE_WORDS - 2 * 64 - 1 - PREFETCHED,
+  LEAST_COST = 16,
+  WAVES_BEFORE_FETCHING = 2,
+  MOST_FETCHED = 4096 /* bytes */
 };
 
 /* What the inner loop needs, copied so that it can stay in registers across atomic operations. */
@@ -252,41 +254,110 @@ __attribute__((noinline)) static size_t process_rare(np_marker *marker, np_entry
   return (end - rest.first) * 8;
 }
 
-/* Scans a short cell, and goes on while the top of the stack is in the same block. Objects that
- * were allocated together tend to point to one another, and then need no lookup. Returns the cost.
- */
-ALWAYS_INLINE size_t scan_in_block(registers *state, const np_marker *marker, np_entry entry,
-                                   size_t budget, bool tagged) {
-  size_t index = np_block_of(np_entry_offset(entry));
+/* The 64 cells that one word of a block's white bits stands for, as far as they start in its head.
+ * Objects that were allocated together tend to point to one another, so those are marked in a copy
+ * of the word. Two markers may then both scan a cell, but only one of them counts it. */
+typedef struct {
+  const np_block *block;
+  size_t cell_size;
+  size_t start, bytes; /* an offset, and a length */
+  _Atomic uint64_t *shared;
+  uint64_t was_white, white, grey;
+} window;
+
+ALWAYS_INLINE window open_window(const registers *state, size_t offset) {
+  size_t index = np_block_of(offset);
   const np_block *block = &state->blocks[index];
-  _Atomic uint64_t *white = state->white + index * NP_BITMAP_WORDS;
-  size_t origin = index << NP_BLOCK_SHIFT;
+  size_t cell_size = NP_GET(block->cell_size);
+  size_t cell = np_divide_by(block->reciprocal, offset % NP_BLOCK_SIZE);
+  size_t start = offset - cell % 64 * cell_size;
+  _Atomic uint64_t *shared = state->white + index * NP_BITMAP_WORDS + cell / 64;
+  uint64_t white = NP_GET(*shared);
+  size_t bytes = np_min(64 * cell_size, NP_BLOCK_SIZE - start % NP_BLOCK_SIZE);
+  return (window){block, cell_size, start, bytes, shared, white, white, np_bit(cell)};
+}
+
+/* Waves go through memory in no order that the processor could foresee. */
+ALWAYS_INLINE void fetch_window(const registers *state, const window *cells) {
+  if (!cells->white || cells->bytes > MOST_FETCHED)
+    return;
+  const char *start = (const char *)state->decoder.base + cells->start;
+  const char *last = start + np_highest_bit(cells->white) * cells->cell_size;
+  for (const char *line = start + np_lowest_bit(cells->white) * cells->cell_size; line <= last;
+       line += NP_CACHE_LINE)
+    __builtin_prefetch(line);
+}
+
+ALWAYS_INLINE void push_cells(registers *state, const window *cells, uint64_t bits,
+                              np_entry_kind kind) {
+  for (; bits; bits &= bits - 1)
+    *state->top++ = np_entry_of(cells->start + np_lowest_bit(bits) * cells->cell_size, kind);
+}
+
+/* Pushes at most two entries for each cell. */
+ALWAYS_INLINE void close_window(registers *state, const window *cells) {
+  uint64_t marked = cells->was_white & ~cells->white;
+  if (!marked)
+    return;
+  /* Sequentially consistent with has_waiters, as in try_mark. */
+  uint64_t contested = marked & ~atomic_fetch_and(cells->shared, ~marked);
+  state->marked_bytes += np_count_bits(marked & ~contested) * cells->cell_size;
+  if (has_waiters(state, cells->block))
+    push_cells(state, cells, marked, NP_ENTRY_KEY);
+  push_cells(state, cells, cells->grey, NP_ENTRY_CELL);
+}
+
+/* Scans a short cell, and all that it leads to inside its window. That goes in waves, so that the
+ * processor can work on several cells at once. Returns the cost. */
+ALWAYS_INLINE size_t scan_window(registers *state, const np_marker *marker, np_entry entry,
+                                 size_t budget, bool tagged) {
+  window cells = open_window(state, np_entry_offset(entry));
+  uint64_t slot_mask = cells.block->slot_mask;
+  uint32_t reciprocal = cells.block->reciprocal;
+  size_t scan_cost = cells.block->scan_cost;
   size_t cost = 0;
-  for (;;) {
-    const uint64_t *words = (const void *)(state->decoder.base + np_entry_offset(entry));
-    for (uint64_t mask = block->slot_mask; mask; mask &= mask - 1) {
-      size_t offset = offset_in(state, words + np_lowest_bit(mask), tagged);
-      if (offset - origin >= NP_BLOCK_SIZE) {
-        if (offset < state->decoder.extent)
-          shade(state, offset);
-        continue;
-      }
-      size_t cell = np_divide_by(block->reciprocal, offset - origin);
-      if (!try_mark(white, cell))
-        continue;
-      size_t cell_size = NP_GET(block->cell_size);
-      state->marked_bytes += cell_size;
-      np_entry marked = np_entry_of(origin + cell * cell_size, NP_ENTRY_CELL);
-      if (has_waiters(state, block))
-        *state->top++ = marked | NP_ENTRY_KEY;
-      *state->top++ = marked;
+  uint64_t wave = 0;
+  size_t waves = 0;
+  do {
+    if (!wave) {
+      wave = cells.grey;
+      cells.grey = 0;
+      if (++waves == WAVES_BEFORE_FETCHING)
+        fetch_window(state, &cells);
     }
-    cost += block->scan_cost;
-    if ((size_t)(state->top - marker->stack) - 1 >= DEEPEST || cost >= budget ||
-        (state->top[-1] ^ entry) & ~np_entry_of(NP_BLOCK_SIZE - 1, NP_ENTRY_CELL))
-      return cost;
-    entry = *--state->top;
+    const uint64_t *words =
+        (const void *)(state->decoder.base + cells.start + np_lowest_bit(wave) * cells.cell_size);
+    wave &= wave - 1;
+    for (uint64_t mask = slot_mask; mask; mask &= mask - 1) {
+      size_t offset = offset_in(state, words + np_lowest_bit(mask), tagged);
+      if (offset - cells.start < cells.bytes) {
+        uint64_t found = cells.white & np_bit(np_divide_by(reciprocal, offset - cells.start));
+        cells.white ^= found;
+        cells.grey |= found;
+      } else if (offset < state->decoder.extent) {
+        shade(state, offset);
+      }
+    }
+    cost += scan_cost;
+  } while ((wave | cells.grey) && cost < budget && state->top <= marker->stack + DEEPEST);
+  cells.grey |= wave;
+  close_window(state, &cells);
+  return cost;
+}
+
+/* A cell that points only to other blocks is not worth a window. Returns the cost. */
+ALWAYS_INLINE size_t scan_short(registers *state, const np_marker *marker, const np_block *block,
+                                np_entry entry, size_t budget, bool tagged) {
+  size_t start = np_entry_offset(entry);
+  const uint64_t *words = (const void *)(state->decoder.base + start);
+  for (uint64_t mask = block->slot_mask; mask; mask &= mask - 1) {
+    size_t offset = offset_in(state, words + np_lowest_bit(mask), tagged);
+    if ((offset ^ start) < NP_BLOCK_SIZE)
+      return scan_window(state, marker, entry, budget, tagged);
+    if (offset < state->decoder.extent)
+      shade(state, offset);
   }
+  return block->scan_cost;
 }
 
 /* Works through the marker's own stack. Returns the cost. `tagged` is a constant, so that a heap
@@ -322,7 +393,7 @@ ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
         make_room(marker);
         state.top = marker->stack + marker->depth;
       }
-      cost += scan_in_block(&state, marker, entry, budget - cost, tagged);
+      cost += scan_short(&state, marker, block, entry, budget - cost, tagged);
     } else {
       save_registers(marker, &state);
       cost += process_rare(marker, entry);

@@ -10,7 +10,7 @@
 #include "collector/mark_queue.h"
 #include "runtime/heap/roots.h"
 
-enum { NP_MARKER_ENTRIES = 512 };
+enum { NP_MARKER_ENTRIES = 640 };
 
 typedef struct np_marker {
   neap_visitor visitor; /* shades each word that it is shown */

@@ -176,8 +176,7 @@ void np_round_end(np_cycle *cycle) {
   np_rounds *rounds = &cycle->rounds;
   uint64_t marked = NP_GET(queue_of(cycle)->marked_bytes);
   uint64_t work = rounds->work + marked - rounds->marked_bytes;
-  if (rounds->count == 1)
-    NP_SET(queue_of(cycle)->first_round_bytes, marked);
+  NP_SET(queue_of(cycle)->proven_bytes, np_live_at_once(queue_of(cycle), marked));
   if (rounds->is_last) { /* it gave up, and what it found written still counts as that */
     rounds->is_last = false;
   } else {

@@ -25,5 +25,7 @@ typedef struct {
 /* For runtime/heap/world.c. The second does their duties first. */
 void np_halt_running(neap_heap *heap) NP_HOLDS(np_world_lock);
 void np_release_halted(neap_heap *heap) NP_HOLDS(np_world_lock);
+/* Of those that count as running: how many were mostly asleep when they were last halted. */
+size_t np_count_dozing(const neap_heap *heap) NP_HOLDS(np_world_lock);
 
 #endif

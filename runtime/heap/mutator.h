@@ -68,6 +68,12 @@ typedef struct {
   uint64_t time_ns;
 } np_cpu_reading;
 
+/* What was seen when it was last halted: see halting.h. */
+typedef struct {
+  uint64_t at_ns, cpu_ns;
+  bool dozes;
+} np_halting;
+
 enum { NP_LOG_WORDS = 254 };
 
 #define NP_LAST_OPEN_RUN UINT32_MAX
@@ -95,6 +101,7 @@ struct neap_mutator {
   np_watch watch;
   np_cpu_reading cpu_reading;
   np_enrolment enrolment;
+  np_halting halting;
   neap_mutator *next_halted;
   _Atomic(void *) guest; /* for the layer that halts threads */
 

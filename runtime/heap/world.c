@@ -193,7 +193,8 @@ static void sit_out(neap_heap *heap, bool in_call) NP_HOLDS(np_world_lock) {
 }
 
 static void count_mutators(neap_heap *heap) NP_HOLDS(np_world_lock) {
-  NP_SET(heap->processors.mutators, NP_GET(heap->world.roster.awake_count) + heap->world.parked);
+  NP_SET(heap->processors.mutators,
+         NP_GET(heap->world.roster.awake_count) + heap->world.parked - np_count_dozing(heap));
 }
 
 /* Returns whether it had to wait. */
@@ -231,6 +232,7 @@ static void start_running(neap_mutator *mutator, uint64_t stalled_ns) NP_UNLOCKS
   neap_event stall = {.kind = NEAP_EVENT_STALL, .start_ns = stalled_ns, .detail = "pause"};
   stall.end_ns = stalled_ns ? np_now() : 0;
   np_roster_wake(mutator);
+  mutator->halting.dozes = false;
   np_mutator_set_barrier(mutator);
   count_mutators(heap);
   bool wanted = NP_GET(world->wanted);
