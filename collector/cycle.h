@@ -3,6 +3,7 @@
 #ifndef NP_COLLECTOR_CYCLE_H
 #define NP_COLLECTOR_CYCLE_H
 
+#include "collector/convergence.h"
 #include "collector/forecast.h"
 #include "collector/plan.h"
 #include "sweeper/unlink.h"
@@ -13,10 +14,9 @@ extern np_role np_collector_lock;
 typedef struct {
   bool are_taken; /* the cycle marks in rounds */
   bool is_last;   /* the round under way is, unless it gives up */
-  unsigned count, setbacks;
-  uint64_t work, least_work; /* bytes to scan again and to mark: in this round, and in any */
-  uint64_t marked_bytes;     /* before this round */
-  uint64_t resumed_ns;       /* after the last pause */
+  unsigned count;
+  np_convergence convergence;
+  uint64_t began_ns, resumed_ns; /* after the round's first pause, and after its latest */
 } np_rounds;
 
 /* It belongs to whoever has the turn, and to the conductor during that thread's pauses. */

@@ -15,6 +15,7 @@ void np_ledger_init(np_ledger *ledger, const neap_heap *heap) {
   ledger->pacer = np_pacer_new((np_pacer_settings){.growth_percent = options->heap_growth,
                                                    .generational = options->generational,
                                                    .memory_saver = options->memory_saver,
+                                                   .in_rounds = options->track_writes,
                                                    .min_heap = options->min_heap});
 }
 
@@ -74,6 +75,14 @@ static uint64_t read_survey(const neap_heap *heap, np_survey *survey, bool drain
   return np_min(survey->result_bytes, external_bytes(heap));
 }
 
+/* With rounds, what is marked after the first may only have taken the place of what has died. In a
+ * heap that has been growing some of it is taken on trust, or every cycle would start at the
+ * ceiling. */
+static uint64_t evidence_in(const np_ledger *ledger, const np_mark_queue *queue, uint64_t marked) {
+  uint64_t proven = np_live_at_once(queue, marked);
+  return ledger->pacer.growing ? np_min(marked, proven + proven / 4) : proven;
+}
+
 static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collector_lock) {
   const np_counters *counters = &heap->counters;
   np_collector *collector = heap->collector;
@@ -96,7 +105,7 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
       .drained = drained,
       .waste = np_min(ledger->least_unused[0], ledger->least_unused[1]) + ledger->stranded_bytes,
       .marked =
-          np_excess(np_live_at_once(full, NP_GET(full->marked_bytes)), ledger->queued_at_full),
+          np_excess(evidence_in(ledger, full, NP_GET(full->marked_bytes)), ledger->queued_at_full),
       .in_eden = ledger->eden_open,
       .in_full = ledger->full_open,
       .has_spare_processor = heap->options.concurrent && np_crowding_of(heap) == NP_SPARE};
@@ -279,7 +288,7 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
   np_pacer_note_roots(&ledger->pacer, full, NP_GET(queue->root_bytes),
                       NP_GET(queue->outside_root_bytes));
   np_pacer_end(&ledger->pacer, full,
-               np_excess(np_live_at_once(queue, cycle->survived_bytes), queued), &load);
+               np_excess(evidence_in(ledger, queue, cycle->survived_bytes), queued), &load);
   if (cycle->rounds.are_taken) /* it has dealt with all that was allocated up to its last pause */
     ledger->pacer.snapshot_charged = cycle->charged_bytes;
   judge(heap, &load, 0);

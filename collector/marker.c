@@ -10,7 +10,7 @@
 enum {
   PIECE_WORDS = 64,
   LEAST_SPLIT_WORDS = 16 * PIECE_WORDS,
-  PREFETCHED = 8, /* entries whose memory is on its way */
+  PREFETCHED = 16, /* entries whose memory is on its way */
   /* Above this depth there may be no room for a piece's targets, a window's cells, and then the
      prefetched entries. */
   DEEPEST = NP_MARKER_ENTRIES - 2 * PIECE_WORDS - 2 * 64 - 1 - PREFETCHED,

@@ -18,6 +18,8 @@
 #define PRICE_HALFWAY_TO_CEILING (250 * NP_MICROSECOND)
 /* For each byte to be marked for each of room. If marking is slower than this, that ratio rises. */
 #define PRICE_OF_LAG (32 * NP_MICROSECOND)
+/* Their line hardly climbs in a growing heap. This leaves a thread over a third of its time. */
+#define MOST_OVERDRAFT_IN_ROUNDS 1.35
 
 enum {
   DEFAULT_GROWTH = 50,
@@ -45,8 +47,11 @@ np_pacer np_pacer_new(np_pacer_settings settings) {
     settings.growth_percent = settings.memory_saver ? SAVER_GROWTH : DEFAULT_GROWTH;
   if (settings.share == 0)
     settings.share = NP_WHOLE_SHARE;
-  return (np_pacer){
-      .settings = settings, .staleness = LEAST_STALENESS, .futile_edens = FUTILE_EDENS - 1};
+  return (np_pacer){.settings = settings,
+                    .growing = settings.in_rounds,
+                    .runway = settings.in_rounds ? BUDGET_FLOOR / 4 : 0,
+                    .staleness = LEAST_STALENESS,
+                    .futile_edens = FUTILE_EDENS - 1};
 }
 
 /* `shared` is what the process's heaps have between them, and `own` is for this one's threads. */
@@ -128,6 +133,8 @@ static uint64_t full_trigger(const np_pacer *pacer, const np_pacer_load *load,
     early +=
         2 * pacer->promotion; /* the old generation grows in steps, and the last is not counted */
   }
+  if (pacer->settings.in_rounds)
+    return sizes->live + room - np_min(early, room / 8 * 7);
   /* What is allocated during one collection is still there at the next, so half is the most that
    * can be had. In a heap that only grows, starting that early finds the same data live more often,
    * which is worth it only on a processor of its own. */
@@ -198,6 +205,9 @@ static uint64_t line_under(uint64_t top, const np_pacer *pacer, const np_pacer_l
     return highest;
   uint64_t start = pacer->full_held + (expects_eden(pacer, load) ? sizes->eden : 0);
   uint64_t climb = np_min(np_excess(highest, start), sizes->budget / 2);
+  /* The later rounds need room too. What they mark raises the ceiling only in the next cycle. */
+  if (pacer->settings.in_rounds)
+    climb = np_excess(highest, start) / 4 * (pacer->growing ? 1 : 3);
   double progress = (double)np_min(load->marked + 1, pacer->live + 1) / (double)(pacer->live + 1);
   return np_min(start + (uint64_t)((double)climb * (0.125 + 0.875 * progress)), highest);
 }
@@ -222,6 +232,8 @@ static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const me
   uint64_t left = np_excess(ceiling, held);
   double squeeze = (double)(ceiling - line) / 3 / (double)(left + 1);
   double overdraft = pacer->growing ? (double)np_excess(held, line) / (double)sizes->band : 0;
+  if (pacer->settings.in_rounds && overdraft > MOST_OVERDRAFT_IN_ROUNDS)
+    overdraft = MOST_OVERDRAFT_IN_ROUNDS;
   squeeze = squeeze > overdraft ? squeeze : overdraft;
   double percent = (double)PAID_PERCENT * (squeeze > 1 ? squeeze * squeeze : 1);
   verdict->paid_percent =
@@ -342,7 +354,7 @@ static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
   bool was_growing = pacer->growing;
   pacer->growing = gain > growth_of(pacer, pacer->live) / 8 * 3 &&
                    np_excess(pacer->full_old, survived) < gain / 8;
-  pacer->runway = np_excess(load->old, survived + load->queued) +
+  pacer->runway = (pacer->settings.in_rounds ? 0 : np_excess(load->old, survived + load->queued)) +
                   (np_pacer_uses_edens(pacer) ? 0 : load->charged - pacer->snapshot_charged);
   uint64_t fall = np_excess(pacer->recent_peak, survived);
   pacer->recent_peak =

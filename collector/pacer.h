@@ -30,6 +30,7 @@ enum { NP_WHOLE_SHARE = 1024 };
 typedef struct {
   uint64_t growth_percent; /* the budget's share of live data; 0 for the default */
   bool generational, memory_saver;
+  bool in_rounds;    /* a cycle also frees, or else marks, what is allocated during it */
   uint64_t min_heap; /* the budgets are those for at least this much live data */
   bool manual;       /* nothing is ever due, and nothing has a price */
   uint64_t share;    /* of the floors under the budgets, in NP_WHOLE_SHARE parts; 0 for all */

@@ -174,9 +174,15 @@ static void pay_price(bill *owed, uint64_t bytes) {
   uint64_t start_ns = np_now();
   uint64_t price_ns =
       owed->verdict.price_ns * np_min(bytes / NP_KIB, NP_MIB) / (NP_BLOCK_SIZE / NP_KIB);
-  int64_t earned_ns =
-      (int64_t)(np_min(start_ns - plan->last_ns, NP_SECOND) * owed->verdict.paid_percent / 100);
-  plan->allowance_ns += earned_ns;
+  uint64_t elapsed_ns = np_min(start_ns - plan->last_ns, NP_SECOND);
+  uint64_t total_ns = NP_GET(mutator->heap->counters.pauses.total_ns);
+  uint64_t paused_ns =
+      np_min(np_min(total_ns - plan->paused_ns, elapsed_ns), LONGEST_OVERDUE_PAYMENT / 2);
+  plan->paused_ns = total_ns; /* which count as paid */
+  plan->allowance_ns +=
+      (int64_t)((elapsed_ns - paused_ns) * owed->verdict.paid_percent / 100) - (int64_t)paused_ns;
+  if (plan->allowance_ns < -(int64_t)LONGEST_OVERDUE_PAYMENT && paused_ns > 0)
+    plan->allowance_ns = -(int64_t)LONGEST_OVERDUE_PAYMENT;
   if (plan->allowance_ns > (int64_t)LONGEST_PAYMENT)
     plan->allowance_ns = (int64_t)LONGEST_PAYMENT;
   plan->last_ns = start_ns;

@@ -6,22 +6,11 @@
 #include "collector/pauses.h"
 #include "collector/rescan.h"
 #include "runtime/heap/probes.h"
-#include "runtime/os/memory.h"
 
-/* After a round with this little to scan and mark, the next should fit in its pause. */
-#define LITTLE_WORK (2 * NP_MIB)
-#define LAST_ROUND_TIME NP_MILLISECOND
-#define BRAKING_PAUSE NP_MILLISECOND
-#define BETWEEN_BRAKINGS (4 * NP_MILLISECOND) /* halved by each setback */
-
-enum { SLICE = 8 * 1024, SETBACKS_PER_DOUBLING = 4, MOST_HALVINGS = 5 };
+enum { SLICE = 8 * 1024 }; /* bytes of marking between looks at the clock */
 
 static np_mark_queue *queue_of(const np_cycle *cycle) {
   return &cycle->heap->collector->queues[NP_FULL];
-}
-
-static uint64_t with_patience(const np_rounds *rounds, uint64_t amount) {
-  return amount << np_min(rounds->setbacks / SETBACKS_PER_DOUBLING, 32);
 }
 
 /* In a pause. True if the caller has run out of work before the deadline. */
@@ -42,7 +31,6 @@ void np_round_condemn(np_cycle *cycle) {
     np_tracking_protect(heap);
   if (cycle->rounds.count == 1) {
     cycle->young_bytes = np_condemn(heap, NP_FULL, &cycle->young);
-    np_tracking_forget(heap);
   } else {
     uint64_t bytes = np_condemn_more(heap, &cycle->young);
     cycle->young_bytes += bytes;
@@ -61,7 +49,6 @@ void np_round_seed(np_cycle *cycle) {
   np_marker_leave(&marker);
   if (is_first) {
     size_t bytes = np_ranges_read(&heap->collector->ranges, NULL, queue);
-    cycle->rounds.work += bytes;
     np_count_roots(queue, marker.visitor.words + bytes / 8, 0);
   }
   np_phase_enter(heap->phases, NP_FULL, NP_PHASE_MARK, NULL);
@@ -72,13 +59,12 @@ static void try_to_finish(const np_stopped_world *stopped, np_cycle *cycle, uint
   np_mark_queue *queue = queue_of(cycle);
   const np_tracking *tracking = &stopped->heap->collector->tracking;
   np_rounds *rounds = &cycle->rounds;
-  if (rounds->count > 1)
-    np_tracking_survey(stopped);
   np_round_seed(cycle);
   uint64_t now_ns = np_now();
-  uint64_t deadline_ns = tracking->watch.is_open
-                             ? now_ns + with_patience(rounds, LAST_ROUND_TIME + now_ns - began_ns)
-                             : NP_NEVER;
+  uint64_t deadline_ns =
+      tracking->watch.is_open
+          ? now_ns + np_last_round_allowance(&rounds->convergence, now_ns - began_ns)
+          : NP_NEVER;
   bool idle;
   do
     idle = mark_until(cycle, deadline_ns);
@@ -88,7 +74,7 @@ static void try_to_finish(const np_stopped_world *stopped, np_cycle *cycle, uint
     np_pause_after_marking(stopped, cycle);
     return;
   }
-  rounds->setbacks++;
+  rounds->convergence.given_up++;
   np_mark_queue_set_access(queue, NP_BESIDE_PROGRAM);
 }
 
@@ -107,6 +93,8 @@ static void pause_for_round(const np_stopped_world *stopped, void *context) {
                                             : collector->tracking.watch.is_open ? NP_CONDUCTOR_ONLY
                                                                                 : NP_ALL_CELLS);
   const np_auditor *verifier = np_auditor_in(heap, NP_VERIFIER);
+  if (rounds->is_last && rounds->count > 1)
+    np_tracking_survey(stopped);
   if (rounds->is_last || verifier)
     np_round_condemn(cycle);
   if (verifier)
@@ -119,10 +107,10 @@ static void protect(np_cycle *cycle) {
   np_collector *collector = cycle->heap->collector;
   if (!np_fault(NP_FAULT_LATE_PROTECTION))
     np_tracking_protect(cycle->heap);
-  cycle->rounds.work += collector->tracking.page_count * NP_BLOCK_PAGE;
+  np_convergence_plan(&cycle->rounds.convergence, collector->tracking.written_pages,
+                      collector->tracking.protected_pages);
   if (collector->tracking.watch.is_open)
-    cycle->rounds.work +=
-        np_ranges_read(&collector->ranges, &collector->tracking.watch, queue_of(cycle));
+    np_ranges_read(&collector->ranges, &collector->tracking.watch, queue_of(cycle));
 }
 
 void np_round_start(np_cycle *cycle) {
@@ -150,19 +138,19 @@ void np_round_start(np_cycle *cycle) {
       cycle, np_world_pause(heap, &(np_pause){purpose, pause_for_round, NULL, cycle, false}));
   if (stops)
     np_crew_stand_down(&collector->crew, heap);
-  rounds->resumed_ns = np_now();
+  rounds->began_ns = rounds->resumed_ns = np_now();
 }
 
 bool np_round_should_brake(const np_cycle *cycle) {
-  const np_rounds *rounds = &cycle->rounds;
-  return rounds->setbacks > 1 && !cycle->stopped && np_cycle_phase(cycle) == NP_PHASE_MARK &&
-         np_now() >=
-             rounds->resumed_ns + (BETWEEN_BRAKINGS >> np_min(rounds->setbacks, MOST_HALVINGS));
+  uint64_t run_ns = np_braking_of(&cycle->rounds.convergence).run_ns;
+  return run_ns > 0 && !cycle->stopped && np_cycle_phase(cycle) == NP_PHASE_MARK &&
+         np_now() >= cycle->rounds.resumed_ns + run_ns;
 }
 
-static void pause_to_brake(const np_stopped_world *stopped, void *cycle) {
+static void pause_to_brake(const np_stopped_world *stopped, void *context) {
   (void)stopped;
-  mark_until(cycle, np_now() + BRAKING_PAUSE);
+  const np_cycle *cycle = context;
+  mark_until(cycle, np_now() + np_braking_of(&cycle->rounds.convergence).pause_ns);
 }
 
 void np_round_brake(np_cycle *cycle) {
@@ -172,20 +160,16 @@ void np_round_brake(np_cycle *cycle) {
 }
 
 void np_round_end(np_cycle *cycle) {
-  const np_guest *guest = cycle->heap->collector->guest;
+  const np_collector *collector = cycle->heap->collector;
+  const np_guest *guest = collector->guest;
+  np_mark_queue *queue = queue_of(cycle);
   np_rounds *rounds = &cycle->rounds;
-  uint64_t marked = NP_GET(queue_of(cycle)->marked_bytes);
-  uint64_t work = rounds->work + marked - rounds->marked_bytes;
-  NP_SET(queue_of(cycle)->proven_bytes, np_live_at_once(queue_of(cycle), marked));
-  if (rounds->is_last) { /* it gave up, and what it found written still counts as that */
-    rounds->is_last = false;
-  } else {
-    rounds->is_last = work <= with_patience(rounds, LITTLE_WORK);
-    rounds->setbacks += rounds->count > 1 && !rounds->is_last && work > rounds->least_work / 4 * 3;
-    rounds->least_work = rounds->count == 1 ? work : np_min(work, rounds->least_work);
-  }
-  rounds->work = 0;
-  rounds->marked_bytes = marked;
+  NP_SET(queue->proven_bytes, np_live_at_once(queue, NP_GET(queue->marked_bytes)));
+  /* After one that gave up, the pages that it found still count as written. And long ranges of
+   * roots are protected only from the second on. */
+  rounds->is_last = !rounds->is_last &&
+                    np_convergence_judge(&rounds->convergence, np_now() - rounds->began_ns) &&
+                    (rounds->count > 1 || collector->ranges.count == 0);
   if (guest)
     guest->after_round();
   np_phase_repeat(cycle->heap->phases);

@@ -12,10 +12,8 @@
  * The *last* round is all inside its pause, so when it has no work left, nothing reachable is
  * white. It protects nothing, so it may give up at any point, and is then a round like any other.
  *
- * A round that does not leave clearly less work than any before it is a *setback*, and so is giving
- * up. Setbacks slow the program, by short pauses in which it marks, and every few double the time
- * that the last round may take. So the cycle ends, whatever the program writes. If writes cannot be
- * tracked, the next round is the last and has no deadline. */
+ * convergence.h sees to it that the last round comes. If writes cannot be tracked, it is the next,
+ * and has no deadline. */
 #ifndef NP_COLLECTOR_ROUNDS_H
 #define NP_COLLECTOR_ROUNDS_H
 

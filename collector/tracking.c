@@ -12,7 +12,7 @@
 /* The kernel holds a lock meanwhile that a thread needs to map memory. */
 #define LONGEST_CALL (8 * NP_MIB)
 
-enum { PAGES_PER_STEP = 16, ENOUGH_ENTRIES = NP_MARKER_ENTRIES / 4 };
+enum { LONGEST_GAP = 8 /* blocks */, PAGES_PER_STEP = 16, ENOUGH_ENTRIES = NP_MARKER_ENTRIES / 4 };
 
 static np_pages pages_of(const np_space *space, size_t first_block, size_t end_block) {
   size_t page = np_page_size();
@@ -50,44 +50,8 @@ static void note(neap_heap *heap, size_t offset, size_t end) {
   np_tracking *tracking = &heap->collector->tracking;
   for (size_t page = offset / NP_BLOCK_PAGE; page < end / NP_BLOCK_PAGE; page++)
     tracking->written[page / NP_PAGES_PER_BLOCK] |= (uint8_t)np_bit(page % NP_PAGES_PER_BLOCK);
-  tracking->page_count += (end - offset) / NP_BLOCK_PAGE;
+  tracking->written_pages += (end - offset) / NP_BLOCK_PAGE;
   tracking->cursor = 1;
-}
-
-static void note_all(void *context, np_pages written) {
-  neap_heap *heap = context;
-  uintptr_t base = (uintptr_t)heap->space.base;
-  note(heap, written.start - base, written.end - base);
-}
-
-/* The block may be changing hands, so this is a guess. Directories and types are never freed. */
-static bool may_have_slots(const np_space *space, size_t index) {
-  const np_directory *directory =
-      atomic_load_explicit(&space->blocks[index].directory, memory_order_acquire);
-  return directory && np_type_is_traced(directory->type);
-}
-
-void np_tracking_protect(neap_heap *heap) {
-  np_tracking *tracking = &heap->collector->tracking;
-  const np_space *space = &heap->space;
-  tracking->page_count = 0;
-  for (size_t first = 1, end = NP_GET(heap->high_water); first < end;) {
-    size_t stop = first;
-    while (stop < end && (stop == first || stop % (LONGEST_CALL / NP_BLOCK_SIZE) != 0) &&
-           may_have_slots(space, stop))
-      stop++;
-    if (stop == first) {
-      first++;
-      continue;
-    }
-    np_step(NP_STEP_PROTECT);
-    np_share_processor(heap);
-    if (!np_writes_find(&tracking->watch, pages_of(space, first, stop), true, note_all, heap)) {
-      np_writes_close(&tracking->watch);
-      return;
-    }
-    first = stop;
-  }
 }
 
 /* The head of the block's span, if that is condemned and the marker looks into its cells. */
@@ -98,6 +62,7 @@ static const np_block *scanned_head(const np_space *space, size_t index) {
   return head->scan_method == NP_SCAN_NOTHING ? NULL : head;
 }
 
+/* A block that is not condemned yet has no marked cell. */
 static void note_scanned(void *context, np_pages written) {
   neap_heap *heap = context;
   size_t end = written.end - (uintptr_t)heap->space.base;
@@ -109,21 +74,56 @@ static void note_scanned(void *context, np_pages written) {
   }
 }
 
+/* The block may be changing hands, so this is a guess. Directories and types are never freed. */
+static const neap_type *likely_type(const np_space *space, size_t index) {
+  const np_directory *directory =
+      atomic_load_explicit(&space->blocks[index].directory, memory_order_acquire);
+  return directory ? directory->type : NULL;
+}
+
+/* The end of the blocks from `first` on that are to be protected in one call. Each call interrupts
+ * the program's threads, so it spans a few blocks with no slots, but no free ones: those would all
+ * be written. */
+static size_t end_of_stretch(const np_space *space, size_t first, size_t end) {
+  size_t stop = first;
+  end = np_min(end, np_round_up(first + 1, LONGEST_CALL / NP_BLOCK_SIZE));
+  for (size_t index = first; index < end && index <= stop + (stop > first ? LONGEST_GAP : 0);
+       index++) {
+    const neap_type *type = likely_type(space, index);
+    if (!type)
+      break;
+    stop = np_type_is_traced(type) ? index + 1 : stop;
+  }
+  return stop;
+}
+
+void np_tracking_protect(neap_heap *heap) {
+  np_tracking *tracking = &heap->collector->tracking;
+  const np_space *space = &heap->space;
+  tracking->written_pages = tracking->protected_pages = 0;
+  for (size_t first = 1, stop, end = NP_GET(heap->high_water); first < end;
+       first = np_max(stop, first + 1)) {
+    stop = end_of_stretch(space, first, end);
+    if (stop == first)
+      continue;
+    np_step(NP_STEP_PROTECT);
+    np_share_processor(heap);
+    if (!np_writes_find(&tracking->watch, pages_of(space, first, stop), true, note_scanned, heap)) {
+      np_writes_close(&tracking->watch);
+      return;
+    }
+    tracking->protected_pages += (stop - first) * NP_PAGES_PER_BLOCK;
+  }
+}
+
 void np_tracking_survey(const np_stopped_world *stopped) {
   neap_heap *heap = stopped->heap;
   np_tracking *tracking = &heap->collector->tracking;
   np_pages used = pages_of(&heap->space, 0, NP_GET(heap->high_water));
-  tracking->page_count = 0;
   if (tracking->watch.is_open && np_writes_find(&tracking->watch, used, false, note_scanned, heap))
     return;
   np_writes_close(&tracking->watch);
   note_scanned(heap, used);
-}
-
-void np_tracking_forget(neap_heap *heap) {
-  np_tracking *tracking = &heap->collector->tracking;
-  memset(tracking->written, 0, NP_GET(heap->high_water));
-  tracking->cursor = 0;
 }
 
 static uint64_t marked_cells(const np_space *space, np_block_index head, size_t word) {

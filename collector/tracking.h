@@ -19,7 +19,7 @@ typedef struct {
   bool is_refused;
   uint8_t *written;      /* for each block, a bit for each eighth that is to be scanned again */
   np_block_index cursor; /* none before this has any; 0 if none at all has */
-  size_t page_count;     /* that the last search found */
+  size_t written_pages, protected_pages; /* with cells to scan: as the last protecting found */
 } np_tracking;
 
 /* Before the tables for cycles are opened. */
@@ -30,10 +30,8 @@ bool np_tracking_open(neap_heap *heap);
 /* Notes the written pages that may hold slots, and protects them. On failure the watch is closed.
  */
 void np_tracking_protect(neap_heap *heap);
-/* Once the cells are condemned: notes them and protects nothing. Without a watch, that is all. */
+/* Notes them and protects nothing. Without a watch, every page counts. */
 void np_tracking_survey(const np_stopped_world *stopped);
-/* For a round in which nothing is marked yet. */
-void np_tracking_forget(neap_heap *heap);
 /* Gives the marker the marked cells of a few of the noted pages. False if there were none. */
 bool np_tracking_rescan(np_marker *marker);
 /* Shows the visitor what the marked opaque cells lead to. */

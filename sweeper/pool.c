@@ -221,11 +221,12 @@ np_block_index np_pool_take(neap_heap *heap, size_t count, bool busy, bool *chor
   if (first) {
     size_t pooled = hand_out(heap, first, count);
     bool grew = pooled < count;
-    /* A huge page takes long to fault in, and would do so on a mutator's processor. */
+    /* A huge page takes long to fault in, and would do so on a mutator's processor. Tracking
+     * writes would split it. */
     bool runs_low = busy && !pool->wants_prefault && pool->pooled < look_ahead(heap) &&
                     used_blocks(heap) >= HUGE_PAGE && heap->options.concurrent &&
-                    np_crowding_of(heap) != NP_ONE_EACH && !heap->options.memory_saver &&
-                    may_grow_by(heap, HUGE_PAGE);
+                    !heap->options.track_writes && np_crowding_of(heap) != NP_ONE_EACH &&
+                    !heap->options.memory_saver && may_grow_by(heap, HUGE_PAGE);
     pool->wants_prefault |= runs_low;
     /* New pages beside a pool that was no use to this object make some of that pool surplus. */
     bool displaces = grew && count > 1 && pool->pooled > 0 && !may_grow_by(heap, 0);

@@ -45,6 +45,7 @@ typedef struct {
   uint64_t owed_ns;     /* too little to have been worth paying yet */
   int64_t allowance_ns; /* what it may spend now; negative if a payment ran over */
   uint64_t last_ns;     /* when the allowance was last brought up to date */
+  uint64_t paused_ns;   /* the total of the heap's pauses then */
 } np_instalments;
 
 /* Why a running thread cannot be expected to stop soon. */
