@@ -88,6 +88,20 @@ fork_cells() {
   echo "forks-stopworld|concurrent=off|tsan/neap-stress --forks --mutators 3"
 }
 
+# The kernel stands in for the barrier, so to TSan each plain store would race with the marker.
+tracking_cells() {
+  sed 's,|,|track-writes=on\,,; s,|--,|tsan/neap-stress --no-barriers --,' <<END
+tracked||--mutators 2
+tracked-verify-precise|verify=on,continuous=on|--precise --boxed
+tracked-m8-verify|verify=on|--mutators 8 --old 4000
+tracked-markers|markers=4,continuous=on|--old 20000 --precise
+tracked-tiny-mark-stack|mark-stack-limit=1,continuous=on|--old 4000 --precise
+tracked-limit-snapshots|heap-limit=48M|--limit --mutators 3 --snapshots @.heapsnapshot
+tracked-forks|verify=on,continuous=on|--forks --mutators 3
+tracked-m64||--mutators 64 --collections 12
+END
+}
+
 example_cells() {
   local program name
   for program in runtime/examples/programs/tests/*.scm; do

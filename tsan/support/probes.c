@@ -32,6 +32,8 @@ bool plant_fault(const char *name) {
       [NP_FAULT_HASTY_LATE_READ] = "hasty-late-read",
       [NP_FAULT_UNNOTED_WEAK_MOVE] = "unnoted-weak-move",
       [NP_FAULT_UNLOGGED_RESIZE] = "unlogged-resize",
+      [NP_FAULT_SKIPPED_PAGE] = "skipped-page",
+      [NP_FAULT_LATE_PROTECTION] = "late-protection",
   };
   for (size_t fault = 0; fault < sizeof names / sizeof *names; fault++)
     if (strcmp(name, names[fault]) == 0) {
