@@ -27,8 +27,6 @@ static bool mark_until(const np_cycle *cycle, uint64_t deadline_ns) {
 
 void np_round_condemn(np_cycle *cycle) {
   neap_heap *heap = cycle->heap;
-  if (np_fault(NP_FAULT_LATE_PROTECTION) && !cycle->rounds.is_last)
-    np_tracking_protect(heap);
   if (cycle->rounds.count == 1) {
     cycle->young_bytes = np_condemn(heap, NP_FULL, &cycle->young);
   } else {
@@ -136,6 +134,8 @@ void np_round_start(np_cycle *cycle) {
   np_step(NP_STEP_END_MARKING);
   np_cycle_count_pause(
       cycle, np_world_pause(heap, &(np_pause){purpose, pause_for_round, NULL, cycle, false}));
+  if (np_fault(NP_FAULT_LATE_PROTECTION) && !rounds->is_last)
+    np_tracking_protect(heap);
   if (stops)
     np_crew_stand_down(&collector->crew, heap);
   rounds->began_ns = rounds->resumed_ns = np_now();

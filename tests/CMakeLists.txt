@@ -33,6 +33,8 @@ endforeach()
 
 add_test(NAME no_circles COMMAND ${PROJECT_SOURCE_DIR}/.ci/cycles $<TARGET_OBJECTS:neap_objects>
          COMMAND_EXPAND_LISTS)
+add_test(NAME no_circles_in_libgc COMMAND ${PROJECT_SOURCE_DIR}/.ci/cycles $<TARGET_OBJECTS:neap_gc>
+         COMMAND_EXPAND_LISTS)
 
 add_subdirectory(snapshot)
 

@@ -66,7 +66,9 @@ case_deb_contents() {
   require_files "$library_package" "$lib/$soname" "$lib/libneap.so.$VERSION"
   require_files libneap-dev "${headers[@]}" "$lib"/{libneap.a,libneap.so,pkgconfig/neap.pc} \
     "$lib"/cmake/neap/neap-{config,config-version,targets,targets-CONFIG}.cmake
-  require_files neap-tools bin/neap-bench libexec/neap/bench-{boehm,mimalloc,neap,neap-plain,probes}
+  require_files neap-tools bin/neap-{bench,run} "$lib"/{neap/libgc.so{,.1},pkgconfig/neap-gc.pc} \
+    libexec/neap/bench-{boehm,foreign,mimalloc,neap,neap-plain,probes,scatter,spy.so} \
+    libexec/neap/programs/{launch,{cache,idle,short,trees}.scm,trees.{lisp,neko}}
 }
 
 case_deb_depends() {

@@ -275,6 +275,7 @@ static const struct {
     {intern_during_revival, 1, NOT_IN_DEFERRAL},
     {stash, 1, NOT_IN_DEFERRAL | NESTS},
     {copy_long, 1, NOT_IN_DEFERRAL},
+    {fill_shelf, 1, NOT_IN_DEFERRAL},
     {idle, 1, NOT_IN_DEFERRAL},
     {take_snapshot, 1, NOT_IN_DEFERRAL},
     {fork_and_check, 1, OUTERMOST},

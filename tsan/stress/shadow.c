@@ -1,11 +1,9 @@
 /* Reads and writes that keep the heap and the model in step. */
 #include "tsan/stress/stress.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 shadow *new_shadow(worker *self, object_kind kind, void *object, size_t slot_count) {
   EXPECT(object, "cannot allocate a %s", kind_name(kind));
@@ -160,20 +158,6 @@ static void set_ephemeron(worker *self, shadow *model, value content) {
     EXPECT(!read_slot(self, model, KEY).target,
            "the ephemeron at %p refused a value, but has a key", model->object);
   }
-}
-
-/* Now and then the kernel does it, which no instruction of the program's would show. */
-static void write_plainly(worker *self, uint64_t *slot, uint64_t word) {
-  int ends[2];
-  if (!chance(self, 32) || pipe2(ends, O_CLOEXEC) != 0) {
-    *slot = word;
-    return;
-  }
-  EXPECT(write(ends[1], &word, sizeof word) == sizeof word &&
-             read(ends[0], slot, sizeof word) == sizeof word,
-         "a slot at %p could not be written through a pipe", (void *)slot);
-  close(ends[0]);
-  close(ends[1]);
 }
 
 void write_slot(worker *self, shadow *model, size_t slot, value content) {

@@ -315,6 +315,12 @@ void close_side_heaps(void);
 /* Safepoint. Some other worker must be awake, to cause collections. */
 void hibernate(worker *self);
 
+/* ---- shelves.c ---- */
+
+/* Now and then the kernel does it, in a call of read. */
+void write_plainly(worker *self, uint64_t *slot, uint64_t word);
+void fill_shelf(worker *self);
+
 /* ---- pigeonholes.c ---- */
 
 /* Lends zeroed words on the caller's stack to the other workers. False if another has done so. */

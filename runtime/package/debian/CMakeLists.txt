@@ -37,7 +37,7 @@ set(CPACK_DEBIAN_NEAP_DEVELOPMENT_PACKAGE_DEPENDS "${library} (= ${PROJECT_VERSI
 
 if(TARGET neap-bench)
   debian_package(neap_tools neap-tools devel
-                 "The tool neap-bench, which runs benchmarks and reports on traces.")
+                 "neap-run, which runs programs for the Boehm collector on Neap, and neap-bench.")
 endif()
 
 # Release 1.0 was one package, `neap`. All three take over files from it. The library also removes
