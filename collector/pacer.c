@@ -240,7 +240,7 @@ static void set_terms(const np_pacer *pacer, const np_pacer_load *load, const me
       percent < (double)MOST_PAID_PERCENT ? (uint64_t)percent : MOST_PAID_PERCENT;
   uint64_t reserve = sizes->band / 4;
   if (left < reserve) {
-    double used_per_left = (double)(reserve - left) / (double)(left + reserve / 64 + 1);
+    double used_per_left = (double)(reserve - left) / ((double)left + (double)reserve / 64 + 1);
     verdict->standing = held > ceiling ? NP_AT_CEILING : NP_OVERDUE;
     double unmarked = load->in_full ? (double)np_excess(pacer->live, load->marked) : 0;
     verdict->price_ns = np_min(verdict->price_ns, LEAST_OVERDUE_PRICE);

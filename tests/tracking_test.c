@@ -114,7 +114,7 @@ static void stores_into_marked_objects_are_found_whoever_makes_them(void **state
   fixture *f = if_writes_can_be_tracked(state);
   node *small = f->roots[0] = new_node(f, 0);
   void **large = f->roots[1] = new_vector(f, 100 * WORDS_PER_PAGE);
-  node *hidden[4];
+  void *hidden[4];
   for (size_t id = 0; id < LENGTH(hidden); id++)
     hidden[id] = hidden_mortal(f, id);
   walk cycle = begin_cycle(f);

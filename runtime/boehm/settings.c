@@ -76,6 +76,7 @@ nb_warning *GC_get_warn_proc(void) {
   return NP_GET(nb.on_warning);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is Boehm's */
 void GC_ignore_warn_proc(char *format, nb_word argument) {
   (void)format;
   (void)argument;
@@ -83,7 +84,7 @@ void GC_ignore_warn_proc(char *format, nb_word argument) {
 
 void GC_abort_on_oom(void) {
   np_write_line((char[]){"out of memory"});
-  exit(EXIT_FAILURE);
+  exit(EXIT_FAILURE); /* NOLINT(concurrency-mt-unsafe): as Boehm does */
 }
 
 /* ---- These ask for what is always so, or only tune Boehm's own pacing ---- */

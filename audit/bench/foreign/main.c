@@ -153,8 +153,9 @@ int main(int argc, char **argv) {
   prepare(program, size, command);
   const char *inherited = getenv("NEAP_OPTIONS");
   char *given = formatted(options, ",", inherited ? inherited : "");
-  if (is_peer ? setenv("LD_PRELOAD", beside_this_program("bench-spy.so"), 1)
-              : setenv("NEAP_OPTIONS", formatted(given, ",trace=trace.json", ""), 1))
+  char *value = is_peer ? beside_this_program("bench-spy.so") : formatted(given, ",trace=trace.json", "");
+  /* NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread */
+  if (setenv(is_peer ? "LD_PRELOAD" : "NEAP_OPTIONS", value, 1) != 0)
     result_fail("out of memory");
   measure(command + is_peer, !is_peer, mode);
   uint64_t checksum = read_output();

@@ -13,6 +13,8 @@ static const char usage[] = "Usage: neap-run PROGRAM [ARG...]\n"
                             "Runs a program that was linked with the Boehm collector on Neap.\n"
                             "NEAP_OPTIONS=log=gc shows each collection.\n";
 
+/* NOLINTBEGIN(concurrency-mt-unsafe): there is one thread */
+
 static _Noreturn void fail(int status, const char *action, const char *subject, const char *cause) {
   (void)fprintf(stderr, "neap-run: cannot %s %s: %s\n", action, subject, cause);
   exit(status);
@@ -50,3 +52,5 @@ int main(int argc, char **argv) {
   execvp(*command, command);
   fail(errno == ENOENT ? NOT_FOUND : CANNOT_RUN, "run", *command, strerror(errno));
 }
+
+/* NOLINTEND(concurrency-mt-unsafe) */
