@@ -11,9 +11,10 @@ enum {
   PIECE_WORDS = 64,
   LEAST_SPLIT_WORDS = 16 * PIECE_WORDS,
   PREFETCHED = 16, /* entries whose memory is on its way */
-  /* Above this depth there may be no room for a piece's targets, a window's cells, and then the
-     prefetched entries. */
-  DEEPEST = NP_MARKER_ENTRIES - 2 * PIECE_WORDS - 2 * 64 - 1 - PREFETCHED,
+  DELAYED = 16,    /* words whose side tables are */
+  /* Above this depth there may be no room for a piece's targets, a window's cells, and then what is
+     prefetched or delayed. */
+  DEEPEST = NP_MARKER_ENTRIES - 2 * PIECE_WORDS - 2 * 64 - 1 - PREFETCHED - 2 * DELAYED,
   LEAST_COST = 16,
   WAVES_BEFORE_FETCHING = 2,
   MOST_FETCHED = 4096 /* bytes */
@@ -84,6 +85,34 @@ ALWAYS_INLINE void shade(registers *state, size_t offset) {
     *state->top++ = np_entry_of(start, NP_ENTRY_CELL);
 }
 
+/* Offsets that are still to be shaded. In a large heap a target's descriptor and then its white bit
+ * are each a cache miss, and no two of those could overlap across the atomic operation. */
+typedef struct {
+  size_t offsets[DELAYED];
+  size_t added, taken;
+} delay_line;
+
+ALWAYS_INLINE void shade_later(registers *state, delay_line *line, size_t offset) {
+  if (state->condemned[np_block_of(offset)] == NP_NOT_CONDEMNED)
+    return;
+  __builtin_prefetch(&state->blocks[np_block_of(offset)]);
+  if (line->added - line->taken == DELAYED)
+    shade(state, line->offsets[line->taken++ % DELAYED]);
+  if (line->added - line->taken >= DELAYED / 2) {
+    size_t halfway = line->offsets[(line->added - DELAYED / 2) % DELAYED];
+    size_t index = np_block_of(halfway);
+    size_t cell =
+        np_divide_by(state->blocks[state->blocks[index].head].reciprocal, halfway % NP_BLOCK_SIZE);
+    __builtin_prefetch((const void *)(state->white + index * NP_BITMAP_WORDS + cell / 64), 1);
+  }
+  line->offsets[line->added++ % DELAYED] = offset;
+}
+
+ALWAYS_INLINE void shade_delayed(registers *state, delay_line *line) {
+  while (line->taken != line->added)
+    shade(state, line->offsets[line->taken++ % DELAYED]);
+}
+
 /* Not below the extent if the word points elsewhere. */
 ALWAYS_INLINE size_t offset_in(const registers *state, const uint64_t *slot, bool tagged) {
   uint64_t word = np_slot_read(slot);
@@ -146,11 +175,14 @@ static void shade_piece(np_marker *marker, const uint64_t *words, uint64_t mask)
   make_room(marker);
   registers state = load_registers(marker);
   bool tagged = state.decoder.address_mask != UINT64_MAX;
+  delay_line line;
+  line.added = line.taken = 0;
   for (; mask; mask &= mask - 1) {
     size_t offset = offset_in(&state, words + np_lowest_bit(mask), tagged);
     if (offset < state.decoder.extent)
-      shade(&state, offset);
+      shade_later(&state, &line, offset);
   }
+  shade_delayed(&state, &line);
   save_registers(marker, &state);
 }
 
@@ -309,8 +341,8 @@ ALWAYS_INLINE void close_window(registers *state, const window *cells) {
 
 /* Scans a short cell, and all that it leads to inside its window. That goes in waves, so that the
  * processor can work on several cells at once. Returns the cost. */
-ALWAYS_INLINE size_t scan_window(registers *state, const np_marker *marker, np_entry entry,
-                                 size_t budget, bool tagged) {
+ALWAYS_INLINE size_t scan_window(registers *state, delay_line *line, const np_marker *marker,
+                                 np_entry entry, size_t budget, bool tagged) {
   window cells = open_window(state, np_entry_offset(entry));
   uint64_t slot_mask = cells.block->slot_mask;
   uint32_t reciprocal = cells.block->reciprocal;
@@ -335,7 +367,7 @@ ALWAYS_INLINE size_t scan_window(registers *state, const np_marker *marker, np_e
         cells.white ^= found;
         cells.grey |= found;
       } else if (offset < state->decoder.extent) {
-        shade(state, offset);
+        shade_later(state, line, offset);
       }
     }
     cost += scan_cost;
@@ -346,16 +378,16 @@ ALWAYS_INLINE size_t scan_window(registers *state, const np_marker *marker, np_e
 }
 
 /* A cell that points only to other blocks is not worth a window. Returns the cost. */
-ALWAYS_INLINE size_t scan_short(registers *state, const np_marker *marker, const np_block *block,
-                                np_entry entry, size_t budget, bool tagged) {
+ALWAYS_INLINE size_t scan_short(registers *state, delay_line *line, const np_marker *marker,
+                                const np_block *block, np_entry entry, size_t budget, bool tagged) {
   size_t start = np_entry_offset(entry);
   const uint64_t *words = (const void *)(state->decoder.base + start);
   for (uint64_t mask = block->slot_mask; mask; mask &= mask - 1) {
     size_t offset = offset_in(state, words + np_lowest_bit(mask), tagged);
     if ((offset ^ start) < NP_BLOCK_SIZE)
-      return scan_window(state, marker, entry, budget, tagged);
+      return scan_window(state, line, marker, entry, budget, tagged);
     if (offset < state->decoder.extent)
-      shade(state, offset);
+      shade_later(state, line, offset);
   }
   return block->scan_cost;
 }
@@ -366,6 +398,8 @@ ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
   registers state = load_registers(marker);
   const char *base = (const char *)state.decoder.base;
   np_entry queue[PREFETCHED];
+  delay_line line;
+  line.added = line.taken = 0;
   size_t added = 0;
   size_t taken = 0;
   size_t cost = 0;
@@ -381,6 +415,10 @@ ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
       __builtin_prefetch(base + np_entry_offset(next));
       queue[added++ % PREFETCHED] = next;
     }
+    if (added - taken < PREFETCHED / 2 && line.taken != line.added && state.top == marker->stack) {
+      shade(&state, line.offsets[line.taken++ % DELAYED]);
+      continue;
+    }
     if (taken == added)
       break;
     np_entry entry = queue[taken++ % PREFETCHED];
@@ -393,7 +431,7 @@ ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
         make_room(marker);
         state.top = marker->stack + marker->depth;
       }
-      cost += scan_short(&state, marker, block, entry, budget - cost, tagged);
+      cost += scan_short(&state, &line, marker, block, entry, budget - cost, tagged);
     } else {
       save_registers(marker, &state);
       cost += process_rare(marker, entry);
@@ -401,6 +439,7 @@ ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
       state.marked_bytes = marker->marked_bytes;
     }
   }
+  shade_delayed(&state, &line);
   while (added != taken)
     *state.top++ = queue[--added % PREFETCHED];
   save_registers(marker, &state);
