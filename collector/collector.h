@@ -47,7 +47,7 @@ typedef struct np_collector {
   _Atomic bool automatic;               /* see neap_set_automatic. Written under the lock */
   _Atomic bool watches_clock;           /* see np_watch_the_clock. Likewise */
   _Atomic bool forbidden;               /* see np_forbid_collection. Likewise */
-  _Atomic bool owes_pause;              /* the last round's pause found that, and did nothing */
+  _Atomic bool owes_pause;              /* the cycle's latest pause found that, and did nothing */
 
   /* Guards everything below but the last group. It may be taken in a pause, so nobody takes the
    * world's lock while holding it. */
@@ -71,7 +71,8 @@ typedef struct np_collector {
    * or, if `awaits_step`, until the next neap_step. */
   bool suspended NP_GUARDED_BY(np_collector_lock);
   bool awaits_step NP_GUARDED_BY(np_collector_lock);
-  uint64_t step_ticket NP_GUARDED_BY(np_collector_lock); /* that neap_step is working for, or 0 */
+  uint64_t forbidden_ns NP_GUARDED_BY(np_collector_lock); /* when that last began */
+  uint64_t step_ticket NP_GUARDED_BY(np_collector_lock);  /* that neap_step is working for, or 0 */
 
   np_ledger ledger NP_GUARDED_BY(np_collector_lock);
   /* The one mutator that may take blocks while it collects at the limit, or NULL. Also read without

@@ -99,6 +99,7 @@ void np_handover_begin(const np_stopped_world *stopped, np_cycle *cycle) {
   root_copier roots = begin_copying(cycle);
   roots.visitor.found_range = cycle->rounds.are_taken ? copy_range : NULL;
   np_roots_visit_callbacks(stopped, &roots.visitor);
+  roots.visitor.found_range = NULL;
   if (cycle->rounds.are_taken)
     np_tracking_visit_opaque(stopped, &roots.visitor);
   cycle->awaits_handover = !heap->no_barriers && !cycle->stopped && !roots.verifier;

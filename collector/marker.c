@@ -137,7 +137,7 @@ static void spill(np_marker *marker) {
 }
 
 static void make_room(np_marker *marker) {
-  if (marker->depth > DEEPEST)
+  while (marker->depth > DEEPEST)
     spill(marker);
 }
 

@@ -72,15 +72,14 @@ void np_pause_end_marking(const np_stopped_world *stopped, void *context) {
     np_pause_after_marking(stopped, cycle);
 }
 
-void np_pause_after_marking(const np_stopped_world *stopped, np_cycle *cycle) {
+bool np_pause_after_marking(const np_stopped_world *stopped, np_cycle *cycle) {
   np_collector *collector = stopped->heap->collector;
   collector->weak.revival = np_forecast_outlook(
       &cycle->forecast, &collector->queues[cycle->plan.scope], cycle->watched.count > 0);
   const np_auditor *verifier = np_auditor_in(stopped->heap, NP_VERIFIER);
   if (verifier)
     verifier->at_marked(stopped, cycle->plan.scope);
-  if (collector->guest)
-    collector->guest->at_marked();
+  return collector->guest && collector->guest->at_marked();
 }
 
 void np_pause_unlink(const np_stopped_world *stopped, void *context) {

@@ -12,6 +12,7 @@ void np_pause_unlink(const np_stopped_world *stopped, void *context);
 
 /* The parts of the first two that each round, and the last, also need. */
 void np_pause_take_snapshot(const np_stopped_world *stopped, np_cycle *cycle, bool is_first);
-void np_pause_after_marking(const np_stopped_world *stopped, np_cycle *cycle);
+/* Returns whether the guest is to revive in this pause. */
+bool np_pause_after_marking(const np_stopped_world *stopped, np_cycle *cycle);
 
 #endif

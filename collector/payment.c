@@ -123,7 +123,7 @@ static void *wait_blocked(void *context) {
       np_await_pooled(heap); /* which reports it, if that is waiting for this thread */
     np_lock_collector(collector);
     if (turn == NP_GET(collector->cycles_ended))
-      np_wait(&collector->progress, &collector->lock, np_min(owed->deadline_ns, now_ns + tick_ns));
+      np_wait_for_collector(heap, np_min(owed->deadline_ns, now_ns + tick_ns));
     np_unlock_collector(collector);
   }
   NP_SUB(collector->waiters, 1);

@@ -6,7 +6,7 @@
 enum { BUFFER_WORDS = 2048 };
 
 static void visit_pages(void *visitor, np_pages pages) {
-  np_visit_words(visitor, (const void *)pages.start, (pages.end - pages.start) / 8);
+  neap_visit(visitor, (const void *)pages.start, (pages.end - pages.start) / 8);
 }
 
 static np_root_range *find_or_add(np_root_ranges *known, np_pages pages) {
@@ -28,7 +28,7 @@ void np_ranges_visit(np_root_ranges *known, const np_write_watch *watch, neap_vi
                    start - visitor->decoder->base >= np_extent(visitor->decoder);
   const np_root_range *range = can_track ? find_or_add(known, whole) : NULL;
   if (!range || range->is_refused) {
-    np_visit_words(visitor, words, count);
+    neap_visit(visitor, words, count);
     return;
   }
   visit_pages(visitor, (np_pages){start, whole.start});
@@ -50,7 +50,7 @@ static void read_pages(void *context, np_pages pages) {
     np_share_processor(job->copier.queue->heap);
     job->failed = !np_read_if_mapped(buffer, pages.start, bytes);
     if (!job->failed)
-      np_visit_words(&job->copier.visitor, buffer, bytes / 8);
+      neap_visit(&job->copier.visitor, buffer, bytes / 8);
   }
 }
 

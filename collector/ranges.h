@@ -1,4 +1,4 @@
-/* Long ranges of roots, such as static data, whose writes are tracked like the heap's.
+/* Long ranges of roots from neap_visit_static, whose writes are tracked like the heap's.
  *
  * A pause only notes such a range when a callback visits it. Its pages are read beside the program,
  * each just after it is protected, and before the pause that condemns what it can refer to. The

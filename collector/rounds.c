@@ -52,6 +52,19 @@ void np_round_seed(np_cycle *cycle) {
   np_phase_enter(heap->phases, NP_FULL, NP_PHASE_MARK, NULL);
 }
 
+static void revive_in_pause(const np_cycle *cycle) {
+  const np_guest *guest = cycle->heap->collector->guest;
+  for (size_t i = 0; i < sizeof guest->revive / sizeof *guest->revive; i++) {
+    np_marker marker;
+    np_marker_join(&marker, queue_of(cycle), false);
+    guest->revive[i](&marker.visitor);
+    np_marker_leave(&marker);
+    do
+      mark_until(cycle, NP_NEVER);
+    while (NP_GET(queue_of(cycle)->overflowed));
+  }
+}
+
 /* Taking the roots costs the same in every attempt, and so does looking at what was taken. */
 static void try_to_finish(const np_stopped_world *stopped, np_cycle *cycle, uint64_t began_ns) {
   np_mark_queue *queue = queue_of(cycle);
@@ -69,7 +82,8 @@ static void try_to_finish(const np_stopped_world *stopped, np_cycle *cycle, uint
   while (idle && (np_mark_queue_await_work(queue) || NP_GET(queue->overflowed)));
   if (idle && np_mark_queue_close(stopped, queue)) {
     NP_ADD(stopped->heap->counters.untracked_collections, !tracking->watch.is_open);
-    np_pause_after_marking(stopped, cycle);
+    if (np_pause_after_marking(stopped, cycle))
+      revive_in_pause(cycle);
     return;
   }
   rounds->convergence.given_up++;
@@ -82,7 +96,7 @@ static void pause_for_round(const np_stopped_world *stopped, void *context) {
   np_collector *collector = heap->collector;
   np_rounds *rounds = &cycle->rounds;
   uint64_t began_ns = np_now();
-  if (NP_GET(collector->forbidden) && !cycle->stopped) {
+  if (NP_GET(collector->forbidden)) {
     NP_SET(collector->owes_pause, true);
     return;
   }

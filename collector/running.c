@@ -84,6 +84,10 @@ static void step_until(np_cycle *cycle, np_phase phase) {
 
 void np_run_stopped(const np_stopped_world *stopped, void *context) {
   np_cycle *cycle = context;
+  np_collector *collector = stopped->heap->collector;
+  NP_SET(collector->owes_pause, NP_GET(collector->forbidden) && cycle->plan.scope == NP_FULL);
+  if (NP_GET(collector->owes_pause))
+    return;
   cycle->stopped = stopped;
   step_until(cycle, NP_PHASE_RETIRE);
 }
@@ -113,10 +117,13 @@ np_outcome np_run_cycle(np_cycle *cycle) {
   cycle->suspended_ns = 0;
   if (np_cycle_phase(cycle) == NP_PHASE_IDLE)
     np_cycle_step(cycle);
-  if (cycle->heap->no_barriers && !cycle->heap->options.track_writes)
+  if (cycle->heap->no_barriers && !cycle->heap->options.track_writes) {
     np_cycle_count_pause(
         cycle,
         np_world_pause(cycle->heap, &(np_pause){"collection", np_run_stopped, NULL, cycle, false}));
+    if (np_cycle_phase(cycle) != NP_PHASE_RETIRE) /* it was forbidden */
+      return NP_SUSPENDED;
+  }
   while (np_cycle_phase(cycle) != NP_PHASE_RETIRE) {
     if (cycle->plan.scope == NP_FULL && np_cycle_phase(cycle) == NP_PHASE_MARK)
       serve_nested_eden(cycle);

@@ -7,6 +7,9 @@
 #include "sweeper/reclaimer.h"
 #include "sweeper/retire.h"
 
+/* Another thread may forbid collection for a moment, or until this one has done something. */
+#define BRIEF_BAN (100 * NP_MILLISECOND)
+
 enum { MOST_NESTED_CYCLES = 3 };
 
 void np_pass_turn(neap_heap *heap) {
@@ -18,6 +21,13 @@ static void conclude_stopped(void *context) {
   np_cycle *cycle = context;
   neap_heap *heap = cycle->heap;
   np_cycle_count_pause(cycle, heap->world.last_pause_ns);
+  if (np_cycle_phase(cycle) != NP_PHASE_RETIRE) { /* it was forbidden */
+    np_lock_collector(heap->collector);
+    heap->collector->suspended = true;
+    np_unlock_collector(heap->collector);
+    np_end_turn(heap);
+    return;
+  }
   np_conclude(cycle);
   /* With no mutator running, the next cycle would be conducted from in here, and so would the one
    * after that. A thread serves a few; a stream of requests is left to whoever makes the next. */
@@ -118,10 +128,25 @@ void np_request_tidying(neap_heap *heap) {
   np_summon(heap);
 }
 
+bool np_wait_for_collector(neap_heap *heap, uint64_t deadline_ns) {
+  np_collector *collector = heap->collector;
+  if (heap->world.halter && NP_GET(heap->world.wanted)) {
+    uint64_t ended = NP_GET(heap->world.pauses_ended);
+    uint64_t turn = collector->turn;
+    np_unlock_collector(collector);
+    np_world_hurry(heap);
+    np_lock_collector(collector);
+    if (ended != NP_GET(heap->world.pauses_ended) || turn != collector->turn)
+      return true;
+  }
+  return np_wait(&collector->progress, &collector->lock, deadline_ns);
+}
+
 /* A cycle that does not end may be waiting for a thread that never stops. */
 static void wait_for_progress(neap_heap *heap) NP_HOLDS(np_collector_lock) {
   np_collector *collector = heap->collector;
-  if (np_wait(&collector->progress, &collector->lock, np_now() + NP_SECOND))
+  if (np_wait_for_collector(heap,
+                            np_now() + (NP_GET(collector->forbidden) ? BRIEF_BAN : NP_SECOND)))
     return;
   np_unlock_collector(collector);
   np_holdouts_complain(heap);
@@ -151,7 +176,6 @@ void np_take_turn(neap_heap *heap) {
 
 void np_take_turn_for_fork(neap_heap *heap) {
   np_begin_stall(heap);
-  np_world_hurry(heap);
   np_lock_collector(heap->collector);
   NP_SET(heap->collector->fork_is_waiting, true);
   wait_for_turn(heap);
@@ -169,26 +193,13 @@ void np_end_turn(neap_heap *heap) {
     np_summon(heap);
 }
 
-bool np_forbid_collection(neap_heap *heap) {
+void np_forbid_collection(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_lock_collector(collector);
   NP_SET(collector->forbidden, true);
-  bool is_done = np_turn_is_free(collector) ||
-                 (heap->options.track_writes && collector->staffing != NP_THREADLESS);
+  collector->forbidden_ns = np_now();
   np_unlock_collector(collector);
   np_wake_all(&collector->progress);
-  return is_done;
-}
-
-void np_await_free_turn(neap_heap *heap) {
-  np_collector *collector = heap->collector;
-  np_begin_stall(heap);
-  np_world_hurry(heap);
-  np_lock_collector(collector);
-  while (!np_turn_is_free(collector) && NP_GET(collector->forbidden))
-    wait_for_progress(heap);
-  np_unlock_collector(collector);
-  np_end_stall(heap);
 }
 
 void np_allow_collection(neap_heap *heap) {
@@ -206,8 +217,9 @@ static void request_and_await(neap_heap *heap, np_plan request) {
   uint64_t ticket = np_request(heap, request);
   np_lock_collector(collector);
   while (collector->finished[request.scope][request.give_back] < ticket &&
-         !NP_GET(collector->forbidden))
-    if (collector->staffing == NP_THREADLESS && np_turn_is_free(collector)) {
+         !(NP_GET(collector->forbidden) && np_now() >= collector->forbidden_ns + BRIEF_BAN))
+    if (collector->staffing == NP_THREADLESS && np_turn_is_free(collector) &&
+        !NP_GET(collector->forbidden)) {
       collector->awaits_step = false;
       np_summon(heap);
       np_lock_collector(collector);

@@ -24,6 +24,10 @@ void np_summon(neap_heap *heap) NP_UNLOCKS(np_collector_lock);
  * back. */
 void np_collect(neap_mutator *mutator, np_plan request);
 
+/* For one of the program's threads, blocked: np_wait for `progress`. It may conduct a pause
+ * instead: see runtime/heap/halting.h. */
+bool np_wait_for_collector(neap_heap *heap, uint64_t deadline_ns) NP_HOLDS(np_collector_lock);
+
 /* Waits for the cycle under way, and keeps the next from starting. A mutator must be blocked to
  * take the turn, since that cycle needs pauses. The holder may post pauses of its own. */
 void np_take_turn(neap_heap *heap);
@@ -36,9 +40,8 @@ void np_end_turn(neap_heap *heap);
 void np_pass_turn(neap_heap *heap) NP_HOLDS(np_collector_lock);
 
 /* For a running mutator. From now on no cycle starts or looks at the roots, even on request, and
- * nobody waits for one. If it returns false, that holds once np_await_free_turn has returned. */
-bool np_forbid_collection(neap_heap *heap);
-void np_await_free_turn(neap_heap *heap);
+ * nobody waits long for one. */
+void np_forbid_collection(neap_heap *heap);
 void np_allow_collection(neap_heap *heap);
 
 void np_start_watching_the_clock(neap_heap *heap);

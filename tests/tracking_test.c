@@ -187,7 +187,7 @@ static void a_last_pause_that_finds_much_to_do_gives_up(void **state) {
 }
 
 static void visit_range(neap_visitor *visitor, void *range) {
-  neap_visit(visitor, *(void **)range, LONG_RANGE);
+  neap_visit_static(visitor, *(void **)range, LONG_RANGE);
 }
 
 static void **map_range(void *at) {

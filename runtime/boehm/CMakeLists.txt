@@ -6,7 +6,10 @@ set(tree ${PROJECT_BINARY_DIR}/bin)
 cmake_path(SET built_private NORMALIZE ${tree}/${bin_to_private})
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-neap_library(neap_gc SHARED ${sources} $<TARGET_OBJECTS:neap_objects>)
+# A pause reads the thread-local variables of sync.c, which by the usual model can call malloc.
+neap_library(neap_gc SHARED ${sources} ../os/sync.c
+             "$<FILTER:$<TARGET_OBJECTS:neap_objects>,EXCLUDE,/os/sync[.]c>")
+target_compile_options(neap_gc PRIVATE -ftls-model=initial-exec)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libgc.map)
 set_target_properties(neap_gc PROPERTIES OUTPUT_NAME gc SOVERSION 1 LINK_DEPENDS ${exports}
                                          LIBRARY_OUTPUT_DIRECTORY ${built_private})

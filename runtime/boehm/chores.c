@@ -1,5 +1,6 @@
 #include "runtime/boehm/chores.h"
 
+#include "collector/collector.h"
 #include "runtime/boehm/deaths.h"
 #include "runtime/boehm/entry.h"
 
@@ -50,9 +51,21 @@ static void finalize_unasked(nb_thread *self) {
     nb_self->finalizing_at = NULL;
 }
 
+/* A program that is nearly always disabled would otherwise keep a cycle from ever ending. */
+static void take_owed_pause(void) {
+  const np_collector *collector = nb_heap()->collector;
+  while (NP_GET(collector->owes_pause) && !nb_is_disabled()) {
+    nb_call call = nb_enter();
+    neap_safepoint(call.self->mutator);
+    nb_poll_and_leave(call);
+    np_yield();
+  }
+}
+
 void nb_do_chores(void) {
   if (!NP_GET(nb.has_news) || !atomic_exchange(&nb.has_news, false))
     return;
+  take_owed_pause();
   announce(false);
   if (!nb_has_ready_finalizers())
     return;

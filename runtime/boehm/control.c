@@ -1,6 +1,7 @@
 /* Asking for collections, and changing when they come. */
 #include "collector/collector.h"
 #include "collector/payment.h"
+#include "collector/schedule.h"
 #include "runtime/boehm/chores.h"
 #include "runtime/boehm/entry.h"
 #include "runtime/boehm/environment.h"
@@ -42,6 +43,10 @@ void GC_gcollect_and_unmap(void) {
 int GC_collect_a_little(void) {
   nb_call call = nb_enter();
   neap_heap *heap = nb_heap();
+  if (np_heap_phase(heap, NP_FULL) != NP_PHASE_IDLE) { /* a forked child has no collector yet */
+    np_lock_collector(heap->collector);
+    np_summon(heap);
+  }
   np_assist(call.self->mutator, &heap->collector->queues[NP_FULL], np_now() + A_LITTLE);
   nb_poll_and_leave(call);
   nb_do_chores();
@@ -51,7 +56,7 @@ int GC_collect_a_little(void) {
 
 void GC_disable(void) {
   nb_call call = nb_enter();
-  nb_disable(call.self);
+  nb_disable();
   nb_leave(call);
 }
 

@@ -68,11 +68,13 @@ static bool clear_if_dead(nb_entry *link, void *unused) {
   return true;
 }
 
-static void at_marked(void) {
+static bool at_marked(void) {
+  bool is_alone = NP_GET(nb.threads) <= 1;
   sift(&nb_links, clear_if_dead, NULL);
-  atomic_store(&is_reviving, nb_finalizers.count > 0);
+  atomic_store(&is_reviving, nb_finalizers.count > 0 && !is_alone);
   __atomic_fetch_add(&GC_gc_no, 1, __ATOMIC_RELAXED);
   NP_SET(nb.bytes_at_collection, NP_GET(nb_heap()->counters.allocated_bytes));
+  return is_alone;
 }
 
 /* Passes on the words that point outside a range. */
@@ -177,7 +179,7 @@ void nb_deaths_start(neap_heap *heap) {
 void nb_deaths_visit(neap_visitor *visitor) {
   nb_table_visit(&nb_finalizers, visitor);
   if (NP_GET(ready_count) > 0)
-    neap_visit(visitor, ready, ready_capacity * sizeof *ready / 8);
+    neap_visit_static(visitor, ready, ready_capacity * sizeof *ready / 8);
 }
 
 /* The collector needs no pause to get that far. */

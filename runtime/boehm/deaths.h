@@ -1,9 +1,9 @@
 /* The collector's side of disappearing links and finalizers.
  *
  * A program with one thread may read a link with no lock, so links are cleared in the pause that
- * ends marking. That looks only at those whose targets no round has marked. All else is done beside
- * the program, which can reach no dead object by then, except through a hidden pointer under the
- * allocation lock. So that lock waits until the objects with finalizers are revived. */
+ * ends marking. That looks only at those whose targets no round has marked. Such a program may also
+ * use a dead object up to its finalizer, so for it that pause revives them too. One with several
+ * threads must take the allocation lock for that, which waits until they are revived beside it. */
 #ifndef NP_BOEHM_DEATHS_H
 #define NP_BOEHM_DEATHS_H
 

@@ -54,6 +54,7 @@ void nb_poll_and_leave(nb_call call) {
 }
 
 static void forget_thread(nb_thread *self) {
+  NP_SUB(nb.threads, 1);
   nb_self = NULL;
   atomic_signal_fence(memory_order_seq_cst);
   free(self->freed.lists);
@@ -65,19 +66,24 @@ void nb_unregister(nb_thread *self) {
   forget_thread(self);
 }
 
+static void accept_signal(void) {
+  sigset_t halting;
+  sigemptyset(&halting);
+  sigaddset(&halting, NB_HALT_SIGNAL);
+  pthread_sigmask(SIG_UNBLOCK, &halting, NULL);
+}
+
 static void at_thread_exit(neap_mutator *mutator) {
   nb_thread *self = nb_self;
   nb_step_in(self);
+  accept_signal(); /* it may have left from inside a handler */
   np_detach_at_exit(mutator);
   forget_thread(self);
 }
 
 /* Returns inside. */
 static nb_thread *register_thread(neap_heap *heap) {
-  sigset_t halting;
-  sigemptyset(&halting);
-  sigaddset(&halting, NB_HALT_SIGNAL);
-  pthread_sigmask(SIG_UNBLOCK, &halting, NULL);
+  accept_signal();
   nb_thread *self = calloc(1, sizeof *self);
   neap_mutator *mutator = self ? neap_attach(heap) : NULL;
   NP_REQUIRE(mutator, "no memory to register a thread");
@@ -86,6 +92,7 @@ static nb_thread *register_thread(neap_heap *heap) {
   self->stack_bottom = &self->own_bottom;
   nb_set_depth(self, 1);
   nb_self = self;
+  NP_ADD(nb.threads, 1);
   atomic_store(&mutator->guest, self);
   return self;
 }
@@ -104,10 +111,16 @@ static void after_fork(void) {
     nb_set_depth(self, NP_GET(self->depth) - 1);
 }
 
+static void after_fork_in_child(void) {
+  NP_SET(nb.threads, nb_self != NULL);
+  after_fork();
+}
+
 static void start(void) {
   NP_REQUIRE(np_track_threads(at_thread_exit) == 0, "GC_init cannot hook the exit of threads");
   neap_heap *heap = nb_create_heap();
-  NP_REQUIRE(pthread_atfork(before_fork, after_fork, after_fork) == 0, "GC_init cannot hook fork");
+  NP_REQUIRE(pthread_atfork(before_fork, after_fork, after_fork_in_child) == 0,
+             "GC_init cannot hook fork");
   nb_kinds_start(heap);
   nb_signals_start(heap);
   nb_deaths_start(heap);
@@ -121,7 +134,7 @@ static void start(void) {
   atomic_store(&nb.heap, heap);
   const char *never = secure_getenv("GC_DONT_GC");
   if (never && *never)
-    nb_disable(self);
+    nb_disable();
 }
 
 static nb_call enter_first_time(void) {
@@ -144,38 +157,28 @@ nb_call nb_enter(void) {
   return call;
 }
 
-static void *await_free_turn(void *heap) {
-  np_await_free_turn(heap);
-  return NULL;
-}
-
-void nb_disable(nb_thread *self) {
-  neap_heap *heap = nb_heap();
+void nb_disable(void) {
   nb_lock();
-  NP_ADD(disablings, 1);
-  neap_set_automatic(heap, false);
-  bool is_done = np_forbid_collection(heap);
+  if (NP_ADD(disablings, 1) == 0) {
+    np_forbid_collection(nb_heap());
+    neap_set_automatic(nb_heap(), false);
+  }
   nb_unlock();
-  if (is_done)
-    return;
-  neap_blocking(self->mutator, await_free_turn, heap);
-  NP_SET(self->owes_poll, true);
 }
 
 void nb_enable(nb_thread *self) {
   neap_heap *heap = nb_heap();
   nb_lock();
   if (nb_is_disabled() && NP_SUB(disablings, 1) == 1) {
+    bool owes_pause = NP_GET(heap->collector->owes_pause);
     np_allow_collection(heap);
     neap_set_automatic(heap, true);
+    if (owes_pause) { /* the next allocation sees to that */
+      NP_SET(nb.has_news, true);
+      np_world_arm(self->mutator);
+    }
   }
   nb_unlock();
-  /* A program that is nearly always disabled would otherwise keep a cycle from ever ending. */
-  while (NP_GET(heap->collector->owes_pause) && !nb_is_disabled()) {
-    NP_SET(self->owes_poll, true);
-    neap_safepoint(self->mutator);
-    np_yield();
-  }
 }
 
 bool nb_is_disabled(void) {

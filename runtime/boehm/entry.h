@@ -20,7 +20,7 @@ void nb_poll_and_leave(nb_call call);
 void nb_unregister(nb_thread *self);
 
 /* Nests. Stops or restarts collection; for a thread that is inside, without the lock. */
-void nb_disable(nb_thread *self);
+void nb_disable(void);
 void nb_enable(nb_thread *self);
 bool nb_is_disabled(void);
 

@@ -3,9 +3,10 @@
 #include "runtime/boehm/roots.h"
 
 void GC_add_roots(void *start, void *end) {
+  bool is_static = nb_is_static(start, end);
   nb_call call = nb_enter();
   nb_lock();
-  nb_add_roots(start, end);
+  nb_add_roots(start, end, is_static);
   nb_unlock();
   nb_leave(call);
 }

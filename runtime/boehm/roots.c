@@ -12,38 +12,43 @@ typedef struct {
   uintptr_t start, end;
 } range;
 
+typedef struct {
+  range bytes;
+  bool is_static;
+} added_range;
+
 nb_table nb_uncollectable, nb_results;
 
 /* Under the lock. */
-static range *added;
+static added_range *added;
 static size_t added_count, added_capacity;
 
 static _Atomic(neap_visitor *) pushing; /* while GC_push_other_roots runs */
 
-void nb_add_roots(const char *start, const char *end) {
+void nb_add_roots(const char *start, const char *end, bool is_static) {
   for (size_t i = 0; i < added_count; i++)
-    if (added[i].start <= (uintptr_t)start && (uintptr_t)end <= added[i].end)
+    if (added[i].bytes.start <= (uintptr_t)start && (uintptr_t)end <= added[i].bytes.end)
       return;
   if (added_count == added_capacity) {
     added_capacity = 2 * added_capacity + 16;
-    range *grown = reallocarray(added, added_capacity, sizeof *added);
+    added_range *grown = reallocarray(added, added_capacity, sizeof *added);
     NP_REQUIRE(grown, "GC_add_roots: no memory for another range");
     added = grown;
   }
-  added[added_count++] = (range){(uintptr_t)start, (uintptr_t)end};
+  added[added_count++] = (added_range){{(uintptr_t)start, (uintptr_t)end}, is_static};
 }
 
 void nb_remove_roots(uintptr_t start, uintptr_t end) {
   for (size_t i = added_count; i-- > 0;)
-    if (start <= added[i].start && added[i].end <= end)
+    if (start <= added[i].bytes.start && added[i].bytes.end <= end)
       added[i] = added[--added_count];
 }
 
-/* Writes are tracked only in a range that stays where it is, which no stack does. */
-static void visit_range(neap_visitor *visitor, range bytes, bool stays) {
+static void visit_range(neap_visitor *visitor, range bytes, bool is_static) {
   uintptr_t start = np_round_up(bytes.start, 8);
   if (start < bytes.end)
-    (stays ? neap_visit : np_visit_words)(visitor, (const void *)start, (bytes.end - start) / 8);
+    (is_static ? neap_visit_static : neap_visit)(visitor, (const void *)start,
+                                                 (bytes.end - start) / 8);
 }
 
 void nb_push_range(const char *start, const char *end, const char *caller) {
@@ -55,6 +60,22 @@ void nb_push_range(const char *start, const char *end, const char *caller) {
 static range range_of(const struct dl_phdr_info *module, const ElfW(Phdr) * segment) {
   uintptr_t start = module->dlpi_addr + segment->p_vaddr;
   return (range){start, start + segment->p_memsz};
+}
+
+static int has_range(struct dl_phdr_info *module, size_t size, void *context) {
+  (void)size;
+  const range *wanted = context;
+  for (size_t i = 0; i < module->dlpi_phnum; i++) {
+    range data = range_of(module, &module->dlpi_phdr[i]);
+    if (module->dlpi_phdr[i].p_type == PT_LOAD && data.start <= wanted->start &&
+        wanted->end <= data.end)
+      return true;
+  }
+  return false;
+}
+
+bool nb_is_static(const char *start, const char *end) {
+  return dl_iterate_phdr(has_range, &(range){(uintptr_t)start, (uintptr_t)end});
 }
 
 /* The program itself comes first, and GC_no_dls stops it there. */
@@ -110,7 +131,7 @@ void nb_visit_roots(neap_visitor *visitor, void *unused) {
   (void)unused;
   dl_iterate_phdr(visit_module, visitor);
   for (size_t i = 0; i < added_count; i++)
-    visit_range(visitor, added[i], true);
+    visit_range(visitor, added[i].bytes, added[i].is_static);
   nb_table_visit(&nb_uncollectable, visitor);
   nb_table_visit(&nb_results, visitor);
   nb_deaths_visit(visitor);

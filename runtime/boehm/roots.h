@@ -15,7 +15,9 @@ void nb_visit_roots(neap_visitor *visitor, void *unused);
 /* For what GC_push_other_roots calls. `caller` is named if that is not running. */
 void nb_push_range(const char *start, const char *end, const char *caller);
 
-void nb_add_roots(const char *start, const char *end) NP_HOLDS(nb.lock);
+/* For a thread that is outside the layer, since it takes the loader's lock. */
+bool nb_is_static(const char *start, const char *end);
+void nb_add_roots(const char *start, const char *end, bool is_static) NP_HOLDS(nb.lock);
 /* Those that lie wholly within. */
 void nb_remove_roots(uintptr_t start, uintptr_t end) NP_HOLDS(nb.lock);
 

@@ -1,10 +1,12 @@
 #include "runtime/boehm/signals.h"
 
+#include "collector/collector.h"
 #include "runtime/os/report.h"
 
 #include <errno.h>
 #include <link.h>
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -109,10 +111,30 @@ static void release(neap_mutator *mutator) {
   announce(atomic_load(&mutator->guest), NB_UNASKED);
 }
 
+/* A thread that waits inside may hold the loader's lock, and a callback may use its variables. */
+static bool stranger_may_conduct(void) NP_LOCKING_UNCHECKED {
+  for (np_roster_list list = 0; list < NP_ROSTER_LISTS; list++)
+    NP_EACH_IN(&nb_heap()->world.roster, list, mutator) {
+      const nb_thread *thread = np_is_detached(mutator) ? NULL : atomic_load(&mutator->guest);
+      if (thread && NP_GET(thread->depth) > 0)
+        return false;
+    }
+  return GC_push_other_roots == nb_push_nothing || !GC_push_other_roots;
+}
+
+static void call_waiters(void) {
+  np_collector *collector = nb_heap()->collector;
+  np_lock_collector(collector);
+  np_wake_all(&collector->progress);
+  np_unlock_collector(collector);
+}
+
 void nb_signals_start(neap_heap *heap) {
-  static const np_halter halter = {halt, release};
+  static const np_halter halter = {halt, release, stranger_may_conduct, call_waiters};
   struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-  sigfillset(&action.sa_mask); /* another handler could move references during the pause */
+  /* Another handler could move references during the pause. sigfillset would leave out the signal
+   * that cancels a thread, which would then unwind from here without answering. */
+  memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
   NP_REQUIRE(sigaction(NB_HALT_SIGNAL, &action, NULL) == 0, "GC_init cannot handle SIGPWR");
   heap->world.halter = &halter;
 }

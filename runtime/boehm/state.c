@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-static void push_nothing(void) {}
+void nb_push_nothing(void) {}
 
 static void *give_up(size_t bytes) {
   (void)bytes;
@@ -24,7 +24,7 @@ nb_word GC_gc_no;
 char *GC_stackbottom;
 void *GC_least_plausible_heap_addr;
 void *GC_greatest_plausible_heap_addr;
-nb_callback *GC_push_other_roots = push_nothing;
+nb_callback *GC_push_other_roots = nb_push_nothing;
 
 nb_shared nb = {.lock = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP},
                 .on_out_of_memory = give_up,

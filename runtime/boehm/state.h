@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
   neap_mutator *mutator;
-  /* Calls of the layer that the thread is inside. Only it and its signal handler use this. */
+  /* Calls of the layer that the thread is inside. Only it writes this. */
   _Atomic unsigned depth;
   _Atomic bool owes_poll; /* it has declined to halt */
   nb_freed freed;
@@ -45,7 +45,8 @@ typedef struct {
   np_mutex lock;
   _Atomic unsigned lock_waiters;
 
-  _Atomic bool has_news; /* for chores.h */
+  _Atomic size_t threads; /* that are registered */
+  _Atomic bool has_news;  /* for chores.h */
   _Atomic uint64_t collections_begun;
   _Atomic uint64_t bytes_at_collection; /* that had been allocated when the last ended marking */
 
@@ -61,6 +62,9 @@ extern _Thread_local nb_thread *nb_self __attribute__((tls_model("initial-exec")
 static inline neap_heap *nb_heap(void) {
   return atomic_load_explicit(&nb.heap, memory_order_acquire);
 }
+
+/* What GC_push_other_roots is at first. */
+void nb_push_nothing(void);
 
 void nb_lock(void) NP_LOCKS(nb.lock);
 void nb_unlock(void) NP_UNLOCKS(nb.lock);

@@ -111,5 +111,5 @@ void nb_table_trim(nb_table *table) {
 /* All of it, used or not: the heap knows a range by its bounds. */
 void nb_table_visit(const nb_table *table, neap_visitor *visitor) {
   if (table->count > 0)
-    neap_visit(visitor, table->entries, table->capacity * sizeof(nb_entry) / 8);
+    neap_visit_static(visitor, table->entries, table->capacity * sizeof(nb_entry) / 8);
 }

@@ -84,6 +84,7 @@ int GC_unregister_disappearing_link(void **link) {
 /* Returns the entry as it was. */
 static nb_entry set_finalizer(void *object, nb_finalizer *finalizer, void *data, nb_order order) {
   nb_call call = nb_enter();
+  nb_await_revival();
   nb_lock();
   nb_entry *entry = finalizer ? nb_table_put(&nb_finalizers, (uintptr_t)object)
                               : nb_table_find(&nb_finalizers, (uintptr_t)object);

@@ -13,13 +13,18 @@
 
 #include "runtime/heap/roster.h"
 
-/* Both are called with the world's lock held. The heap has no_barriers and precise_stacks, and the
+/* Each is called with the world's lock held. The heap has no_barriers and precise_stacks, and the
  * layer visits the stacks from a root callback. */
 typedef struct {
   /* Gets the running mutators, linked by next_halted, and returns those that it has halted. For a
    * fork, which needs libc's locks and no roots, they run on but must stay out of the library. */
   neap_mutator *(*halt)(neap_mutator *running, bool for_fork);
   void (*release)(neap_mutator *mutator);
+  /* With no mutator running: whether a thread of the library's may read the roots. If not, the
+   * pause is left to the program's, and the second wakes those that wait in np_wait_for_collector.
+   */
+  bool (*stranger_may_conduct)(void);
+  void (*call_waiters)(void);
 } np_halter;
 
 /* For runtime/heap/world.c. The second does their duties first. */

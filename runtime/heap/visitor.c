@@ -78,7 +78,7 @@ visit_batch(neap_visitor *visitor, const void *words, size_t count, sieve *sift)
   report(visitor, offsets, found);
 }
 
-void np_visit_words(neap_visitor *visitor, const void *slots, size_t count) {
+void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
   for (size_t i = 0; i < count; i += NP_STACK_BATCH) {
     const char *batch = (const char *)slots + 8 * i;
     size_t in_batch = np_min(NP_STACK_BATCH, count - i);
@@ -90,11 +90,11 @@ void np_visit_words(neap_visitor *visitor, const void *slots, size_t count) {
   }
 }
 
-void neap_visit(neap_visitor *visitor, const void *slots, size_t count) {
+void neap_visit_static(neap_visitor *visitor, const void *slots, size_t count) {
   if (count >= SHORTEST_RANGE && visitor->found_range)
     visitor->found_range(visitor, slots, count);
   else
-    np_visit_words(visitor, slots, count);
+    neap_visit(visitor, slots, count);
 }
 
 static void visit_frames(void *visitor, const uint64_t *words, size_t count) {

@@ -18,7 +18,7 @@ struct neap_visitor {
   void (*found)(neap_visitor *visitor, size_t offset);
   /* Optional. Gets such words of a stack or an array in place of `found`, some at a time. */
   void (*found_several)(neap_visitor *visitor, const size_t *offsets, size_t count);
-  /* Optional. Gets a long array that is given to neap_visit, and passes on what it wants. */
+  /* Optional. Gets a long array that is given to neap_visit_static, and passes on what it wants. */
   void (*found_range)(neap_visitor *visitor, const uint64_t *words, size_t count);
   np_root_kind root_kind; /* roots.h keeps it current */
   uint64_t words;         /* of stacks and arrays, that it has been shown */
@@ -34,8 +34,6 @@ static inline void np_visit_word(neap_visitor *visitor, uint64_t word) {
     visitor->found(visitor, offset);
 }
 
-/* neap_visit, but without `found_range`. */
-void np_visit_words(neap_visitor *visitor, const void *slots, size_t count);
 /* Shows it the words in use, from the `first` up to `end` or the last. */
 void np_visit_native_stack(neap_visitor *visitor, const np_native_stack *stack, size_t first,
                            size_t end);

@@ -156,7 +156,7 @@ void np_world_hurry(neap_heap *heap) {
   if (!world->halter)
     return;
   np_lock_world(world);
-  if (NP_GET(world->wanted) && !world->frozen && stop_the_rest(heap))
+  if (NP_GET(world->wanted) && !world->frozen && world->parked == 0 && stop_the_rest(heap))
     conduct(heap, NULL);
   else
     np_unlock_world(world);
@@ -478,6 +478,11 @@ void np_world_count_blocked(neap_heap *heap) NP_LOCKING_UNCHECKED {
   np_unlock_world(world);
 }
 
+static bool poster_may_conduct(const np_world *world) NP_HOLDS(np_world_lock) {
+  return all_have_stopped(world) &&
+         (!world->halter || world->pause.ignores_roots || world->halter->stranger_may_conduct());
+}
+
 /* Returns how many pauses had ended before this one. */
 static uint64_t post(neap_heap *heap, const np_pause *pause) {
   np_world *world = &heap->world;
@@ -493,11 +498,12 @@ static uint64_t post(neap_heap *heap, const np_pause *pause) {
   atomic_store(&world->wanted, true);
   rest_the_blocked(heap, true);
   /* A thread still parked from the last pause gets to run first, or a busy collector starves it. */
-  bool is_awaited = !pause->action || NP_GET(heap->processors.stalled) > 0;
-  if (world->parked == 0 && (is_awaited ? stop_the_rest(heap) : all_have_stopped(world))) {
+  if (world->parked == 0 && (pause->action ? poster_may_conduct(world) : stop_the_rest(heap))) {
     conduct(heap, NULL);
   } else {
     arm_all(world);
+    if (world->halter)
+      world->halter->call_waiters();
     np_unlock_world(world);
   }
   return ended;
@@ -514,7 +520,11 @@ uint64_t np_world_pause(neap_heap *heap, const np_pause *pause) {
   np_lock_world(world);
   while (NP_GET(world->pauses_ended) == ended && !world->frozen)
     if (!np_wait(&world->conducted, &world->lock, np_now() + NP_SECOND)) {
-      np_unlock_world(world);
+      /* A thread that was on its way into blocking code has got there. */
+      if (world->halter && NP_GET(world->wanted) && !world->stopping && poster_may_conduct(world))
+        conduct(heap, NULL);
+      else
+        np_unlock_world(world);
       np_holdouts_complain(heap);
       np_lock_world(world);
     }

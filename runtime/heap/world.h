@@ -106,7 +106,8 @@ static inline bool np_world_is_conductor(const np_world *world) {
  * mutators that are blocked, unless it would have to wait for a pause. */
 void np_world_count_blocked(neap_heap *heap);
 
-/* For a thread that has begun a stall while it was not running: see halting.h. */
+/* For one of the program's threads that waits, blocked: conducts the pause that is wanted, if the
+ * rest can be halted. See halting.h. */
 void np_world_hurry(neap_heap *heap);
 
 /* ---- For a mutator's own thread ---- */

@@ -167,12 +167,15 @@ NEAP_API neap_handle *neap_handle_new(neap_mutator *mutator, void *object);
 NEAP_API void *neap_handle_get(const neap_handle *handle);
 NEAP_API void neap_handle_set(neap_mutator *mutator, neap_handle *handle, void *object);
 NEAP_API void neap_handle_free(neap_mutator *mutator, neap_handle *handle);
-/* `visit` runs on any thread with the world stopped, and may call only neap_visit. */
+/* `visit` runs on any thread with the world stopped, and may call only the last two here. */
 NEAP_API bool neap_roots_add(neap_mutator *mutator, void (*visit)(neap_visitor *, void *data),
                              void *data);
 NEAP_API void neap_roots_remove(neap_mutator *mutator, void (*visit)(neap_visitor *, void *data),
                                 void *data);
 NEAP_API void neap_visit(neap_visitor *visitor, const void *slots, size_t count);
+/* The same for static data, or other private memory that mremap is never given. With track-writes,
+ * pauses then read only what has been written of it. */
+NEAP_API void neap_visit_static(neap_visitor *visitor, const void *slots, size_t count);
 
 /* ---- Weakness: weak references clear, then finalizable objects revive, then ephemerons and late
  * weak slots clear ---- */
