@@ -107,16 +107,15 @@ end:
   od
 }
 
-/* A thread that is still parked from the last pause gets to run first. */
-active proctype collector() {
+/* The collector posts each pause, and the waiting thread then tries to conduct it. A thread that is
+ * still parked gets to run first. */
+active proctype collector_and_waiter() {
   do
   :: pauses < PAUSES ->
+    d_step { wanted = true; armed[0] = true; armed[1] = true };
     d_step {
-      wanted = true;
-      armed[0] = true;
-      armed[1] = true;
       if
-      :: !any_is_parked -> stop_the_rest_and_conduct()
+      :: wanted && !any_is_parked -> stop_the_rest_and_conduct()
       :: else
       fi
     };
