@@ -1,0 +1,69 @@
+/* Things that programs do, and that on Boehm lose an object, leak or crash. */
+#include "tests/boehm/support/client.h"
+
+#include <unistd.h>
+
+/* From here on these two are the C library's. */
+#undef pthread_create
+#undef pthread_join
+
+static atomic_int thread_id;
+static watch *results;
+
+static void *exit_with_result(void *unused) {
+  (void)unused;
+  thread_id = gettid();
+  GC_pthread_exit(watched(results, new_item(1)));
+}
+
+static void what_a_thread_exits_with_lives_until_it_is_joined(void) {
+  pthread_t threads[8];
+  results = new_watch();
+  for (size_t i = 0; i < COUNT(threads); i++) {
+    thread_id = 0;
+    threads[i] = start_thread(exit_with_result, NULL);
+    await_exit(&thread_id);
+  }
+  CHECK(all_live(results));
+  for (size_t i = 0; i < COUNT(threads); i++)
+    CHECK(is_item(join_thread(threads[i]), 1));
+}
+
+static void *allocate_and_vanish(void *registers) {
+  struct GC_stack_base base;
+  if (registers)
+    CHECK(GC_get_stack_base(&base) == GC_SUCCESS && GC_register_my_thread(&base) == GC_SUCCESS);
+  item *mine = new_item(1);
+  for (int i = 0; i < 20; i++)
+    make_garbage();
+  CHECK(is_item(mine, 1));
+  return NULL;
+}
+
+static void a_thread_need_neither_register_nor_unregister(void) {
+  for (GC_word end = GC_get_gc_no() + 3; GC_get_gc_no() < end;) {
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT(threads); i++)
+      CHECK(pthread_create(&threads[i], NULL, allocate_and_vanish, i % 2 ? threads : NULL) == 0);
+    for (size_t i = 0; i < COUNT(threads); i++)
+      CHECK(pthread_join(threads[i], NULL) == 0);
+  }
+}
+
+static void a_program_that_allocates_only_while_disabled_stays_bounded(void) {
+  for (size_t end = GC_get_total_bytes() + 192 * MIB; GC_get_total_bytes() < end;) {
+    GC_disable();
+    for (int i = 0; i < 20; i++)
+      make_garbage();
+    GC_enable();
+    CHECK(GC_get_heap_size() < 96 * MIB);
+  }
+}
+
+int main(void) {
+  GC_INIT();
+  keep_ballast();
+  RUN(a_program_that_allocates_only_while_disabled_stays_bounded);
+  RUN(what_a_thread_exits_with_lives_until_it_is_joined);
+  RUN(a_thread_need_neither_register_nor_unregister);
+}
