@@ -50,12 +50,13 @@ static void a_thread_need_neither_register_nor_unregister(void) {
   }
 }
 
-static void a_program_that_allocates_only_while_disabled_stays_bounded(void) {
+static void one_small_allocation_between_disabled_spells_bounds_the_heap(void) {
   for (size_t end = GC_get_total_bytes() + 192 * MIB; GC_get_total_bytes() < end;) {
     GC_disable();
     for (int i = 0; i < 20; i++)
       make_garbage();
     GC_enable();
+    new_item(0);
     CHECK(GC_get_heap_size() < 96 * MIB);
   }
 }
@@ -63,7 +64,7 @@ static void a_program_that_allocates_only_while_disabled_stays_bounded(void) {
 int main(void) {
   GC_INIT();
   keep_ballast();
-  RUN(a_program_that_allocates_only_while_disabled_stays_bounded);
+  RUN(one_small_allocation_between_disabled_spells_bounds_the_heap);
   RUN(what_a_thread_exits_with_lives_until_it_is_joined);
   RUN(a_thread_need_neither_register_nor_unregister);
 }

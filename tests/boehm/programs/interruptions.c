@@ -1,0 +1,98 @@
+/* What one thread does while another's collection is under way. */
+#include "tests/boehm/support/client.h"
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static atomic_bool is_over;
+
+static void *sleep_for_ever(void *unused) {
+  for (;;)
+    pause();
+  return unused;
+}
+
+static void *collect_until_over(void *unused) {
+  while (!is_over)
+    GC_gcollect();
+  return unused;
+}
+
+static void a_thread_may_be_cancelled_as_it_is_stopped(void) {
+  is_over = false;
+  pthread_t collector = start_thread(collect_until_over, NULL);
+  for (GC_word end = GC_get_gc_no() + 100; GC_get_gc_no() < end;) {
+    pthread_t sleepers[4];
+    for (size_t i = 0; i < COUNT(sleepers); i++)
+      sleepers[i] = start_thread(sleep_for_ever, NULL);
+    sched_yield();
+    for (size_t i = 0; i < COUNT(sleepers); i++)
+      CHECK(pthread_cancel(sleepers[i]) == 0);
+    for (size_t i = 0; i < COUNT(sleepers); i++)
+      CHECK(join_thread(sleepers[i]) == PTHREAD_CANCELED);
+  }
+  is_over = true;
+  join_thread(collector);
+}
+
+static atomic_uint requests_ended;
+
+static void *collect_a_few_times(void *unused) {
+  for (; requests_ended < 2; requests_ended++)
+    GC_gcollect();
+  return unused;
+}
+
+static void a_request_ends_beside_a_thread_that_keeps_disabling(void) {
+  pthread_t collector = start_thread(collect_a_few_times, NULL);
+  while (requests_ended < 2) {
+    GC_disable();
+    for (int i = 0; i < 1000; i++)
+      sched_yield();
+    GC_enable();
+  }
+  join_thread(collector);
+}
+
+static void in_child(void (*work)(void)) {
+  pid_t child = fork();
+  if (child == 0) {
+    work();
+    _exit(0);
+  }
+  int status;
+  CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void collect_little_by_little(void) {
+  while (GC_collect_a_little())
+    sched_yield();
+}
+
+static void a_child_can_finish_its_parents_collection(void) {
+  for (int i = 0; i < 8; i++) {
+    keep_ballast();
+    in_child(collect_little_by_little);
+  }
+}
+
+static void a_child_can_allocate_just_after_enabling(void) {
+  for (int i = 0; i < 8; i++) {
+    keep_ballast();
+    GC_disable();
+    for (int j = 0; j < 200; j++)
+      make_garbage();
+    GC_enable();
+    in_child(make_garbage);
+  }
+}
+
+int main(void) {
+  GC_set_handle_fork(1);
+  GC_INIT();
+  RUN(a_thread_may_be_cancelled_as_it_is_stopped);
+  RUN(a_child_can_finish_its_parents_collection);
+  RUN(a_child_can_allocate_just_after_enabling);
+  RUN(a_request_ends_beside_a_thread_that_keeps_disabling);
+}
