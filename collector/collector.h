@@ -71,8 +71,10 @@ typedef struct np_collector {
    * or, if `awaits_step`, until the next neap_step. */
   bool suspended NP_GUARDED_BY(np_collector_lock);
   bool awaits_step NP_GUARDED_BY(np_collector_lock);
-  uint64_t forbidden_ns NP_GUARDED_BY(np_collector_lock); /* when that last began */
-  uint64_t step_ticket NP_GUARDED_BY(np_collector_lock);  /* that neap_step is working for, or 0 */
+  /* When collection was last forbidden, and for how long in all before that. */
+  uint64_t ban_began_ns NP_GUARDED_BY(np_collector_lock);
+  uint64_t past_bans_ns NP_GUARDED_BY(np_collector_lock);
+  uint64_t step_ticket NP_GUARDED_BY(np_collector_lock); /* that neap_step is working for, or 0 */
 
   np_ledger ledger NP_GUARDED_BY(np_collector_lock);
   /* The one mutator that may take blocks while it collects at the limit, or NULL. Also read without

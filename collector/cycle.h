@@ -20,7 +20,7 @@ typedef struct {
 } np_rounds;
 
 /* It belongs to whoever has the turn, and to the conductor during that thread's pauses. */
-typedef struct {
+typedef struct np_cycle {
   /* Given. Start the rest zeroed. */
   neap_heap *heap;
   np_plan plan;

@@ -135,7 +135,7 @@ void np_round_start(np_cycle *cycle) {
     pause_for_round(cycle->stopped, cycle);
     return;
   }
-  if (np_tracking_open(heap) && !rounds->is_last)
+  if (np_tracking_open(cycle) && !rounds->is_last)
     protect(cycle);
   bool stops = !collector->tracking.watch.is_open;
   rounds->is_last |= stops;

@@ -130,8 +130,8 @@ void np_request_tidying(neap_heap *heap) {
 
 bool np_wait_for_collector(neap_heap *heap, uint64_t deadline_ns) {
   np_collector *collector = heap->collector;
-  if (heap->world.halter && NP_GET(heap->world.wanted)) {
-    uint64_t ended = NP_GET(heap->world.pauses_ended);
+  uint64_t ended = atomic_load(&heap->world.pauses_ended); /* first, so it leaves out that one */
+  if (heap->world.halter && atomic_load(&heap->world.wanted)) {
     uint64_t turn = collector->turn;
     np_unlock_collector(collector);
     np_world_hurry(heap);
@@ -197,14 +197,19 @@ void np_forbid_collection(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_lock_collector(collector);
   NP_SET(collector->forbidden, true);
-  collector->forbidden_ns = np_now();
+  collector->ban_began_ns = np_now();
   np_unlock_collector(collector);
   np_wake_all(&collector->progress);
+}
+
+static uint64_t banned_ns(const np_collector *collector) NP_HOLDS(np_collector_lock) {
+  return collector->past_bans_ns + np_now() - collector->ban_began_ns;
 }
 
 void np_allow_collection(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_lock_collector(collector);
+  collector->past_bans_ns = banned_ns(collector);
   NP_SET(collector->forbidden, false);
   if (NP_GET(collector->owes_pause) || np_choose_plan(heap, false).cause)
     np_summon(heap);
@@ -216,8 +221,9 @@ static void request_and_await(neap_heap *heap, np_plan request) {
   np_collector *collector = heap->collector;
   uint64_t ticket = np_request(heap, request);
   np_lock_collector(collector);
+  uint64_t patience_ns = collector->past_bans_ns + BRIEF_BAN;
   while (collector->finished[request.scope][request.give_back] < ticket &&
-         !(NP_GET(collector->forbidden) && np_now() >= collector->forbidden_ns + BRIEF_BAN))
+         !(NP_GET(collector->forbidden) && banned_ns(collector) >= patience_ns))
     if (collector->staffing == NP_THREADLESS && np_turn_is_free(collector) &&
         !NP_GET(collector->forbidden)) {
       collector->awaits_step = false;

@@ -26,11 +26,19 @@ void np_tracking_init(np_tracking *tracking, np_space *space, np_mark_queue *que
   queue->has_opaque = np_space_add_table(space, 8);
 }
 
-bool np_tracking_open(neap_heap *heap) {
+static void open_watch(const np_stopped_world *stopped, void *result) {
+  *(int *)result = np_writes_open(&stopped->heap->collector->tracking.watch);
+}
+
+bool np_tracking_open(np_cycle *cycle) {
+  neap_heap *heap = cycle->heap;
   np_tracking *tracking = &heap->collector->tracking;
   if (tracking->watch.is_open || tracking->is_refused)
     return tracking->watch.is_open;
-  int result = np_writes_open(&tracking->watch);
+  /* In a pause, since it takes the lowest free numbers, which a program may have plans for. */
+  int result = 0;
+  np_cycle_count_pause(
+      cycle, np_world_pause(heap, &(np_pause){"start tracking", open_watch, NULL, &result, true}));
   if (result == 0)
     result = np_writes_enrol(&tracking->watch, pages_of(&heap->space, 0, heap->space.block_count));
   if (result == 0) { /* some kernels leave a closed watch's marks on the pages */

@@ -13,6 +13,8 @@
 
 enum { NP_TRACKING_BITS = 16 }; /* of side tables, for each block */
 
+struct np_cycle;
+
 /* For whoever runs the cycle. */
 typedef struct {
   np_write_watch watch;
@@ -24,8 +26,8 @@ typedef struct {
 
 /* Before the tables for cycles are opened. */
 void np_tracking_init(np_tracking *tracking, np_space *space, np_mark_queue *queue);
-/* Outside a pause. False if writes cannot be tracked. */
-bool np_tracking_open(neap_heap *heap);
+/* It may post a pause. False if writes cannot be tracked. */
+bool np_tracking_open(struct np_cycle *cycle);
 
 /* Notes the written pages that may hold slots, and protects them. On failure the watch is closed.
  */

@@ -40,6 +40,7 @@ add_subdirectory(snapshot)
 
 # These build and run programs of their own, natively and against the ordinary library.
 if(NOT (CMAKE_CROSSCOMPILING OR NEAP_SANITIZE OR NEAP_COVERAGE))
+  add_subdirectory(boehm)
   add_subdirectory(compatibility)
   add_subdirectory(docs)
   add_subdirectory(packaging)

@@ -68,6 +68,8 @@ static bool next_pause(walk *cycle) {
   np_lock_world(&heap->world);
   cycle->purpose = heap->world.pause.purpose;
   np_unlock_world(&heap->world);
+  if (strcmp(cycle->purpose, "start tracking") == 0 && heap->world.wanted)
+    return next_pause(cycle);
   cycle->count++;
   return heap->counters.full_collections == cycle->ended_before;
 }

@@ -1,4 +1,6 @@
 /* Asking for collections, changing when they come, and telling the heap of memory outside it. */
+#include "runtime/api/control.h"
+
 #include "collector/schedule.h"
 
 #include "collector/collector.h"
@@ -44,7 +46,6 @@ bool neap_step(neap_mutator *mutator, uint64_t nanoseconds) {
  * turn it off around small things, so nobody is woken otherwise. */
 static void catch_up(neap_heap *heap) NP_UNLOCKS(np_collector_lock) {
   np_collector *collector = heap->collector;
-  np_ledger_settings_changed(heap);
   if (heap->options.reducer && collector->reducer_due_ns == NP_NEVER)
     np_idle_wake(heap);
   np_plan due = np_choose_plan(heap, np_heap_phase(heap, NP_FULL) != NP_PHASE_IDLE);
@@ -56,17 +57,25 @@ static void catch_up(neap_heap *heap) NP_UNLOCKS(np_collector_lock) {
   np_summon(heap);
 }
 
-bool neap_set_automatic(neap_heap *heap, bool on) {
+bool np_set_automatic(neap_heap *heap, bool on, bool forgives) {
   np_collector *collector = heap->collector;
   np_lock_collector(collector);
   bool was_on = NP_GET(collector->automatic);
   NP_SET(collector->automatic, on);
   collector->ledger.pacer.settings.manual = !on;
-  if (on && !was_on)
-    catch_up(heap);
-  else
+  if (!on || was_on) {
     np_unlock_collector(collector);
-  return was_on;
+    return was_on;
+  }
+  if (forgives)
+    np_ledger_settings_changed(heap);
+  NP_SET(collector->look_at, 0);
+  catch_up(heap);
+  return false;
+}
+
+bool neap_set_automatic(neap_heap *heap, bool on) {
+  return np_set_automatic(heap, on, true);
 }
 
 bool neap_configure(neap_heap *heap, const char *options, neap_error *error) {

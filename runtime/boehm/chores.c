@@ -1,8 +1,9 @@
 #include "runtime/boehm/chores.h"
 
-#include "collector/collector.h"
+#include "collector/schedule.h"
 #include "runtime/boehm/deaths.h"
 #include "runtime/boehm/entry.h"
+#include "runtime/boehm/pushing.h"
 
 static uint64_t announced; /* collections. Under the lock */
 
@@ -10,7 +11,7 @@ static void announce(bool is_another) {
   nb_call call = nb_enter();
   nb_lock();
   uint64_t due = NP_GET(nb.collections_begun) + is_another;
-  nb_callback *on_start = announced < due ? NP_GET(nb.on_start) : NULL;
+  nb_callback *on_start = announced < due && !nb_program_pushes() ? NP_GET(nb.on_start) : NULL;
   announced = np_max(announced, due);
   if (on_start)
     on_start();
@@ -53,9 +54,11 @@ static void finalize_unasked(nb_thread *self) {
 
 /* A program that is nearly always disabled would otherwise keep a cycle from ever ending. */
 static void take_owed_pause(void) {
-  const np_collector *collector = nb_heap()->collector;
+  np_collector *collector = nb_heap()->collector;
   while (NP_GET(collector->owes_pause) && !nb_is_disabled()) {
     nb_call call = nb_enter();
+    np_lock_collector(collector);
+    np_summon(nb_heap()); /* a forked child has no collector yet */
     neap_safepoint(call.self->mutator);
     nb_poll_and_leave(call);
     np_yield();

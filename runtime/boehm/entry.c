@@ -1,6 +1,8 @@
 #include "runtime/boehm/entry.h"
 
+#include "collector/payment.h"
 #include "collector/schedule.h"
+#include "runtime/api/control.h"
 #include "runtime/api/current.h"
 #include "runtime/api/threads.h"
 #include "runtime/boehm/deaths.h"
@@ -12,7 +14,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static _Atomic unsigned disablings; /* changed under the lock */
+/* Less than this, allocated while collection was disabled, is paid for by the next allocation. More
+ * would make that wait for a whole cycle. */
+#define LEAST_FORGIVEN (4 * NP_MIB)
+
+/* Changed under the lock. */
+static _Atomic unsigned disablings;
+static uint64_t charged_at_disabling;
 
 void nb_step_in(nb_thread *self) {
   nb_set_depth(self, NP_GET(self->depth) + 1);
@@ -119,6 +127,7 @@ static void after_fork_in_child(void) {
 static void start(void) {
   NP_REQUIRE(np_track_threads(at_thread_exit) == 0, "GC_init cannot hook the exit of threads");
   neap_heap *heap = nb_create_heap();
+  np_take_turn(heap); /* with continuous=on, cycles have begun */
   NP_REQUIRE(pthread_atfork(before_fork, after_fork, after_fork_in_child) == 0,
              "GC_init cannot hook fork");
   nb_kinds_start(heap);
@@ -132,6 +141,7 @@ static void start(void) {
   self->stack_bottom = &GC_stackbottom;
   NP_REQUIRE(neap_roots_add(self->mutator, nb_visit_roots, NULL), "GC_init: no memory");
   atomic_store(&nb.heap, heap);
+  np_end_turn(heap);
   const char *never = secure_getenv("GC_DONT_GC");
   if (never && *never)
     nb_disable();
@@ -160,6 +170,7 @@ nb_call nb_enter(void) {
 void nb_disable(void) {
   nb_lock();
   if (NP_ADD(disablings, 1) == 0) {
+    charged_at_disabling = NP_GET(nb_heap()->counters.charged_bytes);
     np_forbid_collection(nb_heap());
     neap_set_automatic(nb_heap(), false);
   }
@@ -172,11 +183,13 @@ void nb_enable(nb_thread *self) {
   if (nb_is_disabled() && NP_SUB(disablings, 1) == 1) {
     bool owes_pause = NP_GET(heap->collector->owes_pause);
     np_allow_collection(heap);
-    neap_set_automatic(heap, true);
-    if (owes_pause) { /* the next allocation sees to that */
+    uint64_t unpaid = NP_GET(heap->counters.charged_bytes) - charged_at_disabling;
+    np_set_automatic(heap, true, unpaid >= LEAST_FORGIVEN);
+    self->mutator->unpaid_bytes += unpaid < LEAST_FORGIVEN ? unpaid : 0;
+    if (owes_pause) /* the next allocation sees to that */
       NP_SET(nb.has_news, true);
+    if (owes_pause || np_payment_is_due(self->mutator))
       np_world_arm(self->mutator);
-    }
   }
   nb_unlock();
 }

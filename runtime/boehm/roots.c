@@ -1,6 +1,7 @@
 #include "runtime/boehm/roots.h"
 
 #include "runtime/boehm/deaths.h"
+#include "runtime/boehm/pushing.h"
 #include "runtime/boehm/signals.h"
 #include "runtime/os/report.h"
 
@@ -22,8 +23,6 @@ nb_table nb_uncollectable, nb_results;
 /* Under the lock. */
 static added_range *added;
 static size_t added_count, added_capacity;
-
-static _Atomic(neap_visitor *) pushing; /* while GC_push_other_roots runs */
 
 void nb_add_roots(const char *start, const char *end, bool is_static) {
   for (size_t i = 0; i < added_count; i++)
@@ -52,9 +51,9 @@ static void visit_range(neap_visitor *visitor, range bytes, bool is_static) {
 }
 
 void nb_push_range(const char *start, const char *end, const char *caller) {
-  neap_visitor *visitor = NP_GET(pushing);
-  NP_REQUIRE(visitor, "%s is supported only inside GC_push_other_roots", caller);
-  visit_range(visitor, (range){(uintptr_t)start, (uintptr_t)end}, false);
+  neap_visitor *visitor = nb_pushing_visitor(caller);
+  if (visitor)
+    visit_range(visitor, (range){(uintptr_t)start, (uintptr_t)end}, false);
 }
 
 static range range_of(const struct dl_phdr_info *module, const ElfW(Phdr) * segment) {
@@ -135,9 +134,6 @@ void nb_visit_roots(neap_visitor *visitor, void *unused) {
   nb_table_visit(&nb_uncollectable, visitor);
   nb_table_visit(&nb_results, visitor);
   nb_deaths_visit(visitor);
-  NP_SET(pushing, visitor);
-  if (GC_push_other_roots)
-    GC_push_other_roots();
-  NP_SET(pushing, NULL);
+  nb_push(visitor);
   visit_threads(visitor); /* last, since that callback may have moved their bottoms */
 }

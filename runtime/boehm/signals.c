@@ -1,6 +1,7 @@
 #include "runtime/boehm/signals.h"
 
 #include "collector/collector.h"
+#include "runtime/boehm/pushing.h"
 #include "runtime/os/report.h"
 
 #include <errno.h>
@@ -102,6 +103,8 @@ static int halt_each(struct dl_phdr_info *first_module, size_t size, void *conte
 /* Under the loader's lock, so that no halted thread has that: the pause needs it for static data.
  */
 static neap_mutator *halt(neap_mutator *running, bool for_fork) {
+  if (!for_fork && !nb_heap()->world.pause.ignores_roots)
+    nb_begin_pushing();
   roundup all = {running, NULL, for_fork};
   dl_iterate_phdr(halt_each, &all);
   return all.halted;
@@ -119,7 +122,7 @@ static bool stranger_may_conduct(void) NP_LOCKING_UNCHECKED {
       if (thread && NP_GET(thread->depth) > 0)
         return false;
     }
-  return GC_push_other_roots == nb_push_nothing || !GC_push_other_roots;
+  return !nb_program_pushes();
 }
 
 static void call_waiters(void) {
@@ -130,7 +133,8 @@ static void call_waiters(void) {
 }
 
 void nb_signals_start(neap_heap *heap) {
-  static const np_halter halter = {halt, release, stranger_may_conduct, call_waiters};
+  static const np_halter halter = {halt, release, nb_end_pushing, stranger_may_conduct,
+                                   call_waiters};
   struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
   /* Another handler could move references during the pause. sigfillset would leave out the signal
    * that cancels a thread, which would then unwind from here without answering. */

@@ -34,6 +34,8 @@ static void note_dozing(neap_mutator *mutator) {
 void np_release_halted(neap_heap *heap) {
   np_world *world = &heap->world;
   bool wanted = NP_GET(world->wanted);
+  if (world->halter && !wanted)
+    world->halter->end_pause();
   for (neap_mutator *mutator; (mutator = world->halted);) {
     world->halted = mutator->next_halted;
     np_roster_serve_now(mutator);

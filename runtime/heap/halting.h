@@ -20,6 +20,8 @@ typedef struct {
    * fork, which needs libc's locks and no roots, they run on but must stay out of the library. */
   neap_mutator *(*halt)(neap_mutator *running, bool for_fork);
   void (*release)(neap_mutator *mutator);
+  /* A pause has been conducted, and no mutator has been released yet. */
+  void (*end_pause)(void);
   /* With no mutator running: whether a thread of the library's may read the roots. If not, the
    * pause is left to the program's, and the second wakes those that wait in np_wait_for_collector.
    */

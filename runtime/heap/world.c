@@ -82,7 +82,7 @@ static void end_attempt(neap_heap *heap, const char *purpose, uint64_t stopped_n
   np_release_halted(heap);
   bool conducted = !NP_GET(world->wanted);
   NP_ADD(world->attempts_ended, 1);
-  NP_ADD(world->pauses_ended, conducted);
+  atomic_fetch_add(&world->pauses_ended, conducted);
   np_unlock_world(world);
   np_wake_all(&world->resumed);
   if (conducted) {

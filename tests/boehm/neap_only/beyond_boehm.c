@@ -1,6 +1,7 @@
 /* Things that programs do, and that on Boehm lose an object, leak or crash. */
 #include "tests/boehm/support/client.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 /* From here on these two are the C library's. */
@@ -61,8 +62,39 @@ static void one_small_allocation_between_disabled_spells_bounds_the_heap(void) {
   }
 }
 
+static atomic_bool is_over;
+
+static void *sleep_for_ever(void *unused) {
+  for (;;)
+    pause();
+  return unused;
+}
+
+static void *collect_until_over(void *unused) {
+  while (!is_over)
+    GC_gcollect();
+  return unused;
+}
+
+static void a_thread_may_be_cancelled_as_it_is_stopped(void) {
+  pthread_t collector = start_thread(collect_until_over, NULL);
+  for (GC_word end = GC_get_gc_no() + 100; GC_get_gc_no() < end;) {
+    pthread_t sleepers[4];
+    for (size_t i = 0; i < COUNT(sleepers); i++)
+      sleepers[i] = start_thread(sleep_for_ever, NULL);
+    sched_yield();
+    for (size_t i = 0; i < COUNT(sleepers); i++)
+      CHECK(pthread_cancel(sleepers[i]) == 0);
+    for (size_t i = 0; i < COUNT(sleepers); i++)
+      CHECK(join_thread(sleepers[i]) == PTHREAD_CANCELED);
+  }
+  is_over = true;
+  join_thread(collector);
+}
+
 int main(void) {
   GC_INIT();
+  RUN(a_thread_may_be_cancelled_as_it_is_stopped);
   keep_ballast();
   RUN(one_small_allocation_between_disabled_spells_bounds_the_heap);
   RUN(what_a_thread_exits_with_lives_until_it_is_joined);

@@ -43,9 +43,20 @@ static void they_may_be_closed_during_marking(void) {
   join_thread(thread);
 }
 
+static void the_lowest_numbers_stay_the_programs(void) {
+  for (GC_word end = GC_get_gc_no() + 10; GC_get_gc_no() < end;) {
+    closefrom(FIRST);
+    for (int number = FIRST; number < FIRST + 5; number++) {
+      CHECK(dup(STDERR_FILENO) == number);
+      CHECK(GC_MALLOC_ATOMIC(1000));
+    }
+  }
+}
+
 int main(void) {
   GC_INIT();
   keep_ballast();
   RUN(their_numbers_may_be_reused);
   RUN(they_may_be_closed_during_marking);
+  RUN(the_lowest_numbers_stay_the_programs);
 }

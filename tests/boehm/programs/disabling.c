@@ -60,7 +60,7 @@ static void hidden_pointers_are_safe_at_any_moment(void) {
   hide_through_collections(NULL);
 }
 
-/* Boehm has to be offered the chance. For Neap without that, see beyond_boehm.c. */
+/* It has to offer the chance, since a pointer may stay hidden up to the next one. */
 static void a_program_that_is_nearly_always_disabled_stays_bounded(void) {
   item **slots = new_slots();
   for (size_t end = GC_get_total_bytes() + 192 * MIB; GC_get_total_bytes() < end;) {

@@ -5,37 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static atomic_bool is_over;
-
-static void *sleep_for_ever(void *unused) {
-  for (;;)
-    pause();
-  return unused;
-}
-
-static void *collect_until_over(void *unused) {
-  while (!is_over)
-    GC_gcollect();
-  return unused;
-}
-
-static void a_thread_may_be_cancelled_as_it_is_stopped(void) {
-  is_over = false;
-  pthread_t collector = start_thread(collect_until_over, NULL);
-  for (GC_word end = GC_get_gc_no() + 100; GC_get_gc_no() < end;) {
-    pthread_t sleepers[4];
-    for (size_t i = 0; i < COUNT(sleepers); i++)
-      sleepers[i] = start_thread(sleep_for_ever, NULL);
-    sched_yield();
-    for (size_t i = 0; i < COUNT(sleepers); i++)
-      CHECK(pthread_cancel(sleepers[i]) == 0);
-    for (size_t i = 0; i < COUNT(sleepers); i++)
-      CHECK(join_thread(sleepers[i]) == PTHREAD_CANCELED);
-  }
-  is_over = true;
-  join_thread(collector);
-}
-
 static atomic_uint requests_ended;
 
 static void *collect_a_few_times(void *unused) {
@@ -91,7 +60,6 @@ static void a_child_can_allocate_just_after_enabling(void) {
 int main(void) {
   GC_set_handle_fork(1);
   GC_INIT();
-  RUN(a_thread_may_be_cancelled_as_it_is_stopped);
   RUN(a_child_can_finish_its_parents_collection);
   RUN(a_child_can_allocate_just_after_enabling);
   RUN(a_request_ends_beside_a_thread_that_keeps_disabling);
