@@ -138,6 +138,26 @@ static void a_long_copy_is_remembered_to_both_ends(void **state) {
   assert_int_equal(f->deaths, 0);
 }
 
+/* Groups of cards that are all dirty are passed over. */
+static void a_copy_finds_one_clean_card_among_dirty_ones(void **state) {
+  fixture *f = *state;
+  enum { CARDS = 27, CARD_SLOTS = 16, COUNT = CARDS * CARD_SLOTS };
+  void **old = old_vector(f, 0, COUNT);
+  for (size_t clean = 0; clean < CARDS; clean++) {
+    void **young = f->roots[1] = new_vector(f, COUNT);
+    neap_copy(f->mutator, young, old, COUNT * sizeof *old);
+    void **middle = &old[clean * CARD_SLOTS + CARD_SLOTS / 2];
+    store_mortal(f, &young[middle - old], clean);
+    for (void **slot = old; slot < old + COUNT; slot++)
+      if ((uintptr_t)slot >> NEAP_CARD_SHIFT != (uintptr_t)middle >> NEAP_CARD_SHIFT)
+        neap_store(f->mutator, slot, *slot);
+    neap_copy(f->mutator, old, young, COUNT * sizeof *old);
+    f->roots[1] = NULL;
+    collect(f, NEAP_EDEN);
+    assert_int_equal(f->deaths, 0);
+  }
+}
+
 static void rotating_an_array_under_the_marker_loses_nothing(void **state) {
   fixture *f = *state;
   enum { COUNT = 30000, STEP = 7 };
@@ -200,6 +220,7 @@ int main(int argc, char **argv) {
       WITH(copy_is_memmove, ""),
       WITH(copy_is_memmove, "verify=on"),
       BOTH_WAYS(a_long_copy_is_remembered_to_both_ends, ""),
+      BOTH_WAYS(a_copy_finds_one_clean_card_among_dirty_ones, ""),
       WITH(rotating_an_array_under_the_marker_loses_nothing, "continuous=on,generational=off"),
       EVERY_MODE(racing_exchanges_lose_no_update),
   };
