@@ -3,7 +3,10 @@
 #include "audit/bench/clock.h"
 #include "audit/bench/worker/recorder.h"
 
+#include <gc/gc_mark.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* Called with the collector's lock held. */
@@ -15,6 +18,12 @@ static void observe(GC_EventType event) {
     recorder_add_interruption(INTERRUPTION_PAUSE, stop_requested_ns, now_ns(), gettid());
 }
 
+/* The range has gaps, for which madvise reports an error after advising the rest. */
+static void ask_for_huge_pages(void) {
+  uintptr_t start = (uintptr_t)GC_least_plausible_heap_addr & -(uintptr_t)sysconf(_SC_PAGESIZE);
+  madvise((void *)start, (uintptr_t)GC_greatest_plausible_heap_addr - start, MADV_HUGEPAGE);
+}
+
 void gc_start(const char *neap_options) {
   (void)neap_options;
   /* Left alone, it counts the machine's CPUs, and its markers would fight over a pinned one. */
@@ -23,6 +32,8 @@ void gc_start(const char *neap_options) {
     GC_set_markers_count((unsigned)CPU_COUNT(&allowed));
   GC_set_all_interior_pointers(0);
   GC_INIT();
+  if (getenv("GC_INITIAL_HEAP_SIZE"))
+    ask_for_huge_pages();
   GC_allow_register_threads(); /* also starts the mark threads */
   GC_set_on_collection_event(observe);
 }

@@ -13,6 +13,10 @@ const collector collectors[COLLECTOR_COUNT] = {
                          "Boehm: no interior pointers, parallel marking, atomic objects"},
     [COLLECTOR_MIMALLOC] = {"mimalloc", "bench-mimalloc", "libmimalloc-dev",
                             "mimalloc, with objects freed by hand"},
+    [COLLECTOR_BOEHM_EQUAL] = {"boehm-equal", "bench-boehm", "libgc-dev",
+                               "Boehm with Neap's peak RSS as its initial heap, in huge pages"},
+    [COLLECTOR_MIMALLOC_LARGE] = {"mimalloc-large", "bench-mimalloc", "libmimalloc-dev",
+                                  "mimalloc with huge pages"},
 };
 
 /* clang-format off */
@@ -31,6 +35,12 @@ const workload workloads[] = {
   {"phases-no-return", "phases", 16e6, "phases with return-blocks=off",
    .kind = NEAP_ONLY, .options = "return-blocks=off"},
   {"splay", "splay", 100e3, "a splay tree of 100,000 nodes with payloads, constantly replaced",
+   .kind = WITH_PEERS},
+  {"persistent", "persistent", 1 << 19, "a tree of 500,000 nodes, updated by copying paths",
+   .kind = WITH_PEERS},
+  {"sessions", "sessions", 50e3, "objects of middling age and mixed size on 50,000 old ones",
+   .kind = WITH_PEERS},
+  {"queue", "queue", 200e3, "20 million items pass through a linked queue of up to 200,000",
    .kind = WITH_PEERS},
   {"buffers", "buffers", 1e6, "pointer-free objects of 16 bytes to 1 MiB, with mixed lifetimes",
    .kind = WITH_PEERS},
@@ -115,6 +125,7 @@ const workload workloads[] = {
   {"calls", "calls", 20e6, "20 million times: reenters, allocates once and leaves",
    .kind = EXPERIMENT},
   {"switches", "switches", 100e6, "100 million switches of value stacks", .kind = EXPERIMENT},
+  {"copying", "copying", 1e6, "neap_copy of 1 MB beside memmove", .kind = EXPERIMENT},
   {"doubling", "doubling", 256 << 20, "grows an array to 256 MiB by doubling", .kind = EXPERIMENT},
   {"doubling-hemmed", "doubling", 256 << 20, "the same when its neighbours make it move",
    .kind = EXPERIMENT, .mode = "hemmed"},
@@ -154,7 +165,7 @@ const workload workloads[] = {
 
 const suite suites[] = {
     {"core", " trees trees-2 window cache phases phases-no-return "},
-    {"speed", " trees trees-2 window cache splay buffers pipeline "},
+    {"speed", " trees trees-2 window cache splay persistent sessions queue buffers pipeline "},
     {"threads", " trees-2 trees-8 trees-64 trees-500 "},
     {"bounds",
      " trees trees-8 trees-64 trees-500 window cache phases phases-no-return splay buffers"
@@ -216,6 +227,6 @@ bool workload_runs_on(const workload *candidate, collector_id id, bool asked_for
   if (candidate->kind == NEAP_ONLY || candidate->kind == EXPERIMENT)
     return false;
   if (candidate->kind == FOREIGN)
-    return id == COLLECTOR_BOEHM;
+    return id == COLLECTOR_BOEHM || (id == COLLECTOR_BOEHM_EQUAL && asked_for);
   return id != COLLECTOR_PLAIN || asked_for || candidate->kind == WITH_PEERS_AND_PLAIN_STORES;
 }

@@ -44,7 +44,7 @@ static void print_text(const settings *chosen) {
     printf("  %-12s%s\n", each->name, each->members);
   printf("  %-12s every workload\n\nCollectors\n", "all");
   for (collector_id id = 0; id < COLLECTOR_COUNT; id++)
-    printf("  %-12s %s%s\n", collectors[id].name, collectors[id].description,
+    printf("  %-14s %s%s\n", collectors[id].name, collectors[id].description,
            worker_installed(id) ? "" : " (not installed)");
 }
 

@@ -1,6 +1,7 @@
 /* Rounds of runs. Each round takes every workload on every collector in turn, so that a slow spell
  * of the machine falls on all alike. */
 #include "audit/bench/clock.h"
+#include "audit/bench/driver/numbers.h"
 #include "audit/bench/driver/results.h"
 #include "audit/bench/driver/worker.h"
 
@@ -50,13 +51,28 @@ static void check_agreement(campaign *state, const workload *work, json_t *run) 
                                      json_string_value(checksum), json_string_value(expected)));
 }
 
-static void run_pair(campaign *state, const workload *work, collector_id id, json_t *result) {
+/* The median so far, or 0. */
+static json_int_t peak_rss(const json_t *result) {
+  const json_t *runs = json_object_get(result, "runs");
+  json_t *peaks = json_array();
+  for (size_t i = 0; i < json_array_size(runs); i++)
+    json_array_append(peaks, json_object_get(json_object_get(json_array_get(runs, i), "metrics"),
+                                             "peak_rss_bytes"));
+  json_t *median = numbers_median(peaks);
+  json_int_t bytes = (json_int_t)json_number_value(median);
+  json_decref(median);
+  json_decref(peaks);
+  return bytes;
+}
+
+static void run_pair(campaign *state, const workload *work, collector_id id, json_t *result,
+                     const json_t *neaps_result) {
   state->runs_started++;
   if (isatty(STDERR_FILENO))
     fprintf(stderr, "[%zu/%zu] %s on %s ", state->runs_started,
             json_array_size(state->results) * (size_t)state->chosen->runs, work->name,
             collectors[id].name);
-  json_t *run = worker_run(state->chosen, work, id);
+  json_t *run = worker_run(state->chosen, work, id, peak_rss(neaps_result));
   clear_progress();
   check_agreement(state, work, run);
   json_t *error = json_object_get(run, "error");
@@ -68,7 +84,8 @@ static void run_pair(campaign *state, const workload *work, collector_id id, jso
 }
 
 /* The collectors take turns to go first: later runs reuse pages that were just freed, which under a
- * hypervisor makes them several percent faster. Returns how many ran. */
+ * hypervisor makes them several percent faster. In the first round Neap does. Returns how many ran.
+ */
 static size_t run_workload(campaign *state, const workload *work, size_t first_result, int round) {
   collector_id ids[COLLECTOR_COUNT];
   size_t count = 0;
@@ -77,7 +94,8 @@ static size_t run_workload(campaign *state, const workload *work, size_t first_r
       ids[count++] = id;
   for (size_t i = 0; i < count; i++) {
     size_t place = (i + (size_t)round) % count;
-    run_pair(state, work, ids[place], json_array_get(state->results, first_result + place));
+    run_pair(state, work, ids[place], json_array_get(state->results, first_result + place),
+             json_array_get(state->results, first_result));
   }
   return count;
 }

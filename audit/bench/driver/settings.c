@@ -123,6 +123,8 @@ settings settings_parse(int argc, char **argv) {
   if (!chosen.collectors_named)
     for (collector_id id = 0; id < COLLECTOR_COUNT; id++)
       chosen.collectors[id] = !collectors[id].package || worker_installed(id);
+  if (chosen.collectors[COLLECTOR_BOEHM_EQUAL] && !chosen.collectors[COLLECTOR_NEAP])
+    fatal("boehm-equal takes its heap size from runs of neap, so it needs those beside it");
   chosen.collectors[COLLECTOR_VARIANT] = chosen.variant != NULL;
   return chosen;
 }

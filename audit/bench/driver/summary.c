@@ -67,17 +67,30 @@ static json_t *geometric_mean(json_t *by_workload, const char *metric) {
   return json_real(exp(log_sum / (double)json_object_size(by_workload)));
 }
 
-/* NULL if no workload ran on both Neap and `other`. */
-static json_t *ratios_to(const json_t *document, const char *other) {
+/* NULL unless both ran the workload. */
+static const char *faster_of(const json_t *document, const char *workload_name, const char *one,
+                             const char *other) {
+  const json_t *one_ns = results_median(document, workload_name, one, "wall_ns");
+  const json_t *other_ns = results_median(document, workload_name, other, "wall_ns");
+  if (!one_ns || !other_ns)
+    return NULL;
+  return json_number_value(one_ns) <= json_number_value(other_ns) ? one : other;
+}
+
+/* To whichever of the two, which may be the same, is faster on each workload. NULL if no workload
+ * ran on all. */
+static json_t *ratios_to(const json_t *document, collector_id one, collector_id other) {
   static const char *const metrics[] = {"wall_ns", "cpu_ns", "peak_rss_bytes", "operation_max_ns"};
   enum { METRICS = sizeof metrics / sizeof metrics[0] };
   json_t *by_workload = json_object();
   for (const workload *work = workloads; work->name; work++) {
+    const char *peer =
+        faster_of(document, work->name, collectors[one].name, collectors[other].name);
     json_t *ratios = json_object();
-    for (size_t i = 0; i < METRICS; i++)
+    for (size_t i = 0; peer && i < METRICS; i++)
       json_object_set_new(ratios, metrics[i],
                           ratio(results_median(document, work->name, "neap", metrics[i]),
-                                results_median(document, work->name, other, metrics[i])));
+                                results_median(document, work->name, peer, metrics[i])));
     if (json_object_size(ratios) > 0)
       json_object_set(by_workload, work->name, ratios);
     json_decref(ratios);
@@ -117,7 +130,9 @@ void results_summarise(json_t *document) {
   }
   json_t *ratios = json_object();
   for (collector_id id = COLLECTOR_NEAP + 1; id < COLLECTOR_COUNT; id++)
-    json_object_set_new(ratios, collectors[id].name, ratios_to(document, collectors[id].name));
+    json_object_set_new(ratios, collectors[id].name, ratios_to(document, id, id));
+  json_object_set_new(ratios, "faster-mimalloc",
+                      ratios_to(document, COLLECTOR_MIMALLOC, COLLECTOR_MIMALLOC_LARGE));
   json_object_update_new(document, json_pack("{so sI so so}", "noise_floor_ns",
                                              numbers_median(json_object_get(document, "noise_ns")),
                                              "failed_runs", (json_int_t)failed_runs, "ratios",

@@ -60,7 +60,23 @@ static char *as_argument(json_t *request) {
   return text;
 }
 
+/* The peers read these before main, and so do the programs that a worker starts. */
+/* NOLINTBEGIN(concurrency-mt-unsafe): there is one thread */
+static void set_up_peer(collector_id id, json_int_t neaps_peak_bytes) {
+  setenv("MIMALLOC_LARGE_OS_PAGES", id == COLLECTOR_MIMALLOC_LARGE ? "1" : "0", 1);
+  unsetenv("GC_INITIAL_HEAP_SIZE");
+  unsetenv("GC_UNMAP_THRESHOLD");
+  if (id != COLLECTOR_BOEHM_EQUAL)
+    return;
+  char bytes[32];
+  snprintf(bytes, sizeof bytes, "%" JSON_INTEGER_FORMAT, neaps_peak_bytes);
+  setenv("GC_INITIAL_HEAP_SIZE", bytes, 1);
+  setenv("GC_UNMAP_THRESHOLD", "0", 1); /* it keeps all of that */
+}
+/* NOLINTEND(concurrency-mt-unsafe) */
+
 void worker_become(const settings *chosen, const workload *work, collector_id id) {
+  set_up_peer(id, 0);
   location worker = locate(executable_for(work, id));
   char *argv[] = {worker.path, as_argument(request_for(chosen, work, id, false)), NULL};
   execv(worker.path, argv);
@@ -190,7 +206,11 @@ json_t *worker_ask(const char *executable, json_t *request, int timeout_seconds)
   return spawn(executable, request, timeout_seconds, NULL);
 }
 
-json_t *worker_run(const settings *chosen, const workload *work, collector_id id) {
+json_t *worker_run(const settings *chosen, const workload *work, collector_id id,
+                   json_int_t neaps_peak_bytes) {
+  if (id == COLLECTOR_BOEHM_EQUAL && neaps_peak_bytes == 0)
+    return failure(json_string("no run of neap has given a heap size"));
+  set_up_peer(id, neaps_peak_bytes);
   json_t *samples = json_array();
   json_t *result = spawn(executable_for(work, id), request_for(chosen, work, id, true),
                          chosen->timeout_seconds, work->kind == FOREIGN ? NULL : samples);

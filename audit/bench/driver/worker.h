@@ -9,7 +9,8 @@
 
 bool worker_installed(collector_id id);
 /* One run in a fresh process. Returns its result, or an object with only "error". */
-json_t *worker_run(const settings *chosen, const workload *work, collector_id id);
+json_t *worker_run(const settings *chosen, const workload *work, collector_id id,
+                   json_int_t neaps_peak_bytes);
 /* The same for any worker. Takes the request. */
 json_t *worker_ask(const char *executable, json_t *request, int timeout_seconds);
 /* Turns this process into the worker. Returns only if that fails. */

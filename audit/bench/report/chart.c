@@ -12,8 +12,8 @@
 enum { LEFT = 60, RIGHT = CHART_WIDTH - 28, TOP = 56, BOTTOM = CHART_HEIGHT - 46, MAX_TICKS = 6 };
 
 /* Okabe and Ito's palette, which colour-blind readers can tell apart. */
-static const char *const colours[CHART_MAX_SERIES] = {"#0072b2", "#56b4e9", "#cc79a7",
-                                                      "#d55e00", "#009e73", "#e69f00"};
+static const char *const colours[CHART_MAX_SERIES] = {"#0072b2", "#56b4e9", "#cc79a7", "#d55e00",
+                                                      "#009e73", "#e69f00", "#000000"};
 
 /* On a logarithmic axis, `low` and `step` are exponents. */
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { CHART_WIDTH = 440, CHART_HEIGHT = 310, CHART_MAX_SERIES = 6 };
+enum { CHART_WIDTH = 440, CHART_HEIGHT = 310, CHART_MAX_SERIES = 7 };
 
 typedef enum {
   AXIS_PERCENTILE, /* logarithmic; the value 100 is "1 in 100", the 99th percentile */

@@ -6,13 +6,15 @@
 static const bench_program *const programs[] = {
     &trees_program,    &window_program,      &cache_program,      &phases_program,
     &splay_program,    &buffers_program,     &graph_program,      &bigheap_program,
-    &pipeline_program, &aging_program,
+    &pipeline_program, &aging_program,       &persistent_program, &sessions_program,
+    &queue_program,
 #ifdef BENCH_EXPERIMENTS
     &modules_program,  &unswept_program,     &weak_program,       &ephemerons_program,
     &idle_program,     &limit_program,       &coroutines_program, &types_program,
     &heaps_program,    &interpreter_program, &snapshot_program,   &deep_roots_program,
     &handles_program,  &sleepers_program,    &blocking_program,   &calls_program,
     &switches_program, &doubling_program,    &machines_program,   &startup_program,
+    &copying_program,
 #endif
 };
 
