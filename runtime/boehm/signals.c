@@ -102,7 +102,7 @@ static int halt_each(struct dl_phdr_info *first_module, size_t size, void *conte
 
 /* Under the loader's lock, so that no halted thread has that: the pause needs it for static data.
  */
-static neap_mutator *halt(neap_mutator *running, bool for_fork) {
+static neap_mutator *halt(neap_mutator *running, bool for_fork) NP_LOCKING_UNCHECKED {
   if (!for_fork && !nb_heap()->world.pause.ignores_roots)
     nb_begin_pushing();
   roundup all = {running, NULL, for_fork};

@@ -33,8 +33,10 @@ static void note_dozing(neap_mutator *mutator) {
 
 void np_release_halted(neap_heap *heap) {
   np_world *world = &heap->world;
+  if (!world->halter)
+    return;
   bool wanted = NP_GET(world->wanted);
-  if (world->halter && !wanted)
+  if (!wanted)
     world->halter->end_pause();
   for (neap_mutator *mutator; (mutator = world->halted);) {
     world->halted = mutator->next_halted;

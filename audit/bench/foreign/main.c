@@ -153,7 +153,8 @@ int main(int argc, char **argv) {
   prepare(program, size, command);
   const char *inherited = getenv("NEAP_OPTIONS");
   char *given = formatted(options, ",", inherited ? inherited : "");
-  char *value = is_peer ? beside_this_program("bench-spy.so") : formatted(given, ",trace=trace.json", "");
+  char *value =
+      is_peer ? beside_this_program("bench-spy.so") : formatted(given, ",trace=trace.json", "");
   /* NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread */
   if (setenv(is_peer ? "LD_PRELOAD" : "NEAP_OPTIONS", value, 1) != 0)
     result_fail("out of memory");

@@ -34,6 +34,8 @@ static node *build(bench_thread *thread, size_t first, size_t end) {
 }
 
 static node *increment(gc_thread *gc, node *old, uint64_t key) {
+  if (!old)
+    result_fail("wrong result: a key was lost");
   node copy = *old;
   if (key == copy.key)
     copy.value++;

@@ -46,7 +46,8 @@ static void leave_registry(void *object, void *entry) {
 /* The registry is no root, so a child that is taken from an entry may be in no other's reach. */
 static void an_object_is_whole_until_it_is_finalized(void) {
   static item *taken[ENTRIES];
-  item **registry = calloc(ENTRIES, sizeof(item *));
+  static item **registry; /* finalizers use it to the end */
+  registry = calloc(ENTRIES, sizeof(item *));
   CHECK(registry);
   GC_word end = GC_get_gc_no() + 4 * (GC_word)COLLECTIONS;
   for (size_t step = 0; GC_get_gc_no() < end; step++) {
