@@ -118,12 +118,16 @@ np_reducer_decision np_reducer_look(np_reducer *reducer, np_reducer_sample sampl
     reducer->window.now_ns = reducer->clean_ns = sample.now_ns;
   }
   np_reducer_decision decision = measure(reducer, sample);
-  if (is_busy(reducer, sample))
+  if (is_busy(reducer, sample)) {
     decide_when_busy(reducer, sample.now_ns, &decision);
-  else if (sample.now_ns - reducer->window.now_ns >= WINDOW)
+  } else if (sample.now_ns - reducer->window.now_ns >= WINDOW) {
     decide_when_quiet(reducer, sample, &decision);
-  else
+  } else {
+    /* A program's timer may wake it every second, and each look wakes two threads. */
+    if (reducer->has_just_woken && !reducer->was_busy)
+      decision.next_look_ns = reducer->window.now_ns + WINDOW;
     return decision;
+  }
   reducer->window = sample;
   return decision;
 }
