@@ -2,7 +2,7 @@
 
 #include "runtime/os/report.h"
 
-static enum { NOT_BEGUN, BEGUN, PUSHED } progress; /* in this pause */
+static enum { NOT_BEGUN, BEGUN, NOTHING_OWED } progress; /* in this pause */
 static _Atomic bool is_pushing;
 static neap_visitor *receiver;
 
@@ -11,11 +11,13 @@ bool nb_program_pushes(void) {
 }
 
 void nb_begin_pushing(void) {
-  nb_callback *on_start = NP_GET(nb.on_start);
-  if (progress != NOT_BEGUN || !on_start || !nb_program_pushes())
+  if (progress != NOT_BEGUN)
     return;
-  progress = BEGUN;
-  on_start();
+  /* It is decided once, since a callback that came after a halt could wait for that thread. */
+  nb_callback *on_start = nb_program_pushes() ? NP_GET(nb.on_start) : NULL;
+  progress = on_start ? BEGUN : NOTHING_OWED;
+  if (on_start)
+    on_start();
 }
 
 static void call_program(neap_visitor *visitor) {
@@ -27,9 +29,8 @@ static void call_program(neap_visitor *visitor) {
 }
 
 void nb_push(neap_visitor *visitor) {
-  nb_begin_pushing();
   call_program(visitor);
-  progress = PUSHED;
+  progress = NOTHING_OWED;
 }
 
 void nb_end_pushing(void) {

@@ -11,7 +11,7 @@
 
 bool nb_program_pushes(void);
 
-/* Before any thread is halted for the pause. It may come several times. */
+/* Before any thread is halted for the pause, and any root is read. It may come several times. */
 void nb_begin_pushing(void);
 void nb_push(neap_visitor *visitor);
 /* Completes the pair, if the pause turned out to need no roots. */

@@ -128,6 +128,7 @@ static void visit_threads(neap_visitor *visitor) NP_LOCKING_UNCHECKED {
 
 void nb_visit_roots(neap_visitor *visitor, void *unused) {
   (void)unused;
+  nb_begin_pushing(); /* the start callback may change the roots */
   dl_iterate_phdr(visit_module, visitor);
   for (size_t i = 0; i < added_count; i++)
     visit_range(visitor, added[i].bytes, added[i].is_static);

@@ -17,6 +17,29 @@ static void push_local_items(void) {
   push_the_rest();
 }
 
+static item **unrooted;
+static item *volatile copies[WATCHED];
+
+static void copy_to_roots(void) {
+  for (size_t i = 0; i < WATCHED; i++)
+    copies[i] = unrooted[i];
+}
+
+static void push_no_more(void) {
+  push_the_rest();
+}
+
+static void the_start_callback_comes_before_the_roots(void) {
+  unrooted = calloc(WATCHED, sizeof(item *));
+  CHECK(unrooted);
+  push_the_rest = GC_get_push_other_roots();
+  GC_set_push_other_roots(push_no_more);
+  GC_set_start_callback(copy_to_roots);
+  CHECK(all_live(fill(unrooted, WATCHED)));
+  GC_set_start_callback(NULL);
+  GC_set_push_other_roots(push_the_rest);
+}
+
 static void a_root_callback_sees_the_threads_own_variables(void) {
   push_the_rest = GC_get_push_other_roots();
   GC_set_push_other_roots(push_local_items);
@@ -88,6 +111,7 @@ static void nothing_dies_until_the_allocation_after_enabling(void) {
 int main(void) {
   GC_INIT();
   keep_ballast();
+  RUN(the_start_callback_comes_before_the_roots);
   RUN(a_root_callback_sees_the_threads_own_variables);
   RUN(nothing_dies_until_the_allocation_after_enabling);
   RUN(an_object_is_whole_until_it_is_finalized);
