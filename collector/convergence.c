@@ -3,7 +3,7 @@
 #include "runtime/heap/bits.h"
 
 #define LAST_ROUND_TIME NP_MILLISECOND
-#define BRAKING_PAUSE NP_MILLISECOND
+#define BRAKING_PAUSE (750 * NP_MICROSECOND)
 #define SHORTEST_RUN (250 * NP_MICROSECOND) /* waking the threads takes nearly that long */
 #define WORTH_BRAKING (8 * NP_MILLISECOND)
 #define FIRST_PAGE_COST (4 * NP_MICROSECOND)

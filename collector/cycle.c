@@ -12,6 +12,7 @@
 #include "collector/pauses.h"
 #include "collector/rescan.h"
 #include "collector/rounds.h"
+#include "collector/scanning.h"
 #include "collector/side_tables.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/clock.h"

@@ -7,19 +7,7 @@
 #ifndef NP_COLLECTOR_MARKER_H
 #define NP_COLLECTOR_MARKER_H
 
-#include "collector/mark_queue.h"
-#include "runtime/heap/roots.h"
-
-enum { NP_MARKER_ENTRIES = 640 };
-
-typedef struct np_marker {
-  neap_visitor visitor; /* shades each word that it is shown */
-  np_mark_queue *queue;
-  uint64_t marked_bytes; /* not added to the queue's yet */
-  uint64_t cost;         /* of all its work, in bytes scanned */
-  size_t depth;
-  np_entry stack[NP_MARKER_ENTRIES];
-} np_marker;
+#include "collector/mark_stack.h"
 
 /* For a running mutator, or in a pause, once the cells are condemned: shades the words and shares
  * what that made grey. It does not join: marking cannot end meanwhile, and many threads that were
@@ -33,10 +21,5 @@ void np_marker_leave(np_marker *marker);
 
 /* Scans about `budget` bytes, of its own work and then of the shared. False if it ran out. */
 bool np_marker_work(np_marker *marker, size_t budget);
-void np_marker_push(np_marker *marker, np_entry entry);
-
-/* Shades the targets of an object's words from `first` up to `end`. */
-void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, size_t first,
-                    size_t end);
 
 #endif

@@ -1,5 +1,6 @@
 #include "collector/rescan.h"
 
+#include "collector/scanning.h"
 #include "runtime/heap/heap.h"
 #include "runtime/os/memory.h"
 

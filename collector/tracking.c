@@ -1,6 +1,7 @@
 #include "collector/tracking.h"
 
 #include "collector/collector.h"
+#include "collector/scanning.h"
 #include "runtime/heap/objects.h"
 #include "runtime/heap/probes.h"
 #include "runtime/os/memory.h"

@@ -46,8 +46,11 @@ static inline unsigned np_highest_bit(uint64_t bits) {
 }
 
 static inline unsigned np_count_bits(uint64_t bits) {
-  /* Baseline x86-64 has no instruction for it, and most words are uniform. */
-  return bits == 0 ? 0 : bits == UINT64_MAX ? 64 : (unsigned)__builtin_popcountll(bits);
+  /* Baseline x86-64 has no instruction for it, and there gcc makes the builtin a call. */
+  bits -= bits >> 1 & UINT64_MAX / 3;
+  bits = (bits & UINT64_MAX / 5) + (bits >> 2 & UINT64_MAX / 5);
+  bits = (bits + (bits >> 4)) & UINT64_MAX / 17;
+  return (unsigned)(bits * (UINT64_MAX / 255) >> 56);
 }
 
 static inline bool np_bit_test(const uint64_t *vector, size_t index) {
