@@ -101,6 +101,11 @@ void np_summon(neap_heap *heap) {
   }
 }
 
+void np_lock_and_summon(neap_heap *heap) {
+  np_lock_collector(heap->collector);
+  np_summon(heap);
+}
+
 void np_start_watching_the_clock(neap_heap *heap) {
   np_collector *collector = heap->collector;
   np_lock_collector(collector);

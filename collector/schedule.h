@@ -18,6 +18,8 @@ uint64_t np_request(neap_heap *heap, np_plan request);
 void np_request_tidying(neap_heap *heap);
 /* For when a cycle may be wanted. */
 void np_summon(neap_heap *heap) NP_UNLOCKS(np_collector_lock);
+/* The same, with no lock held. A forked child has no collector until then. */
+void np_lock_and_summon(neap_heap *heap);
 
 /* A safepoint. Requests a cycle and, unless the mutator is deferring, waits blocked until it is
  * swept and its destructors have run. Beyond NP_GIVE_SURPLUS it also waits until the memory is

@@ -241,6 +241,15 @@ static void a_timer_that_changes_nothing_never_causes_a_collection(void **state)
   assert_int_equal(heap.reductions + heap.checks, 1); /* for the burst */
 }
 
+static void a_timer_that_changes_nothing_is_looked_at_once_a_window(void **state) {
+  (void)state;
+  const behaviour slow_timer = {.period = 1100};
+  model heap = settled_with(slow_timer, 64 * MIB, 30);
+  heap.looks = 0;
+  run_for(&heap, slow_timer, 1000 * SECOND);
+  assert_at_most(heap.looks, 1250);
+}
+
 static void a_timer_that_kills_nothing_costs_a_thousandth_of_a_core(void **state) {
   (void)state;
   const behaviour timers[] = {allocating_timer, storing_timer, {100, 64 * KIB, 1, 0, 0}};
@@ -329,6 +338,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(it_adds_nothing_to_frequent_full_collections),
       cmocka_unit_test(a_busy_program_gives_the_watchdog_a_thirtieth_of_a_core),
       cmocka_unit_test(a_timer_that_changes_nothing_never_causes_a_collection),
+      cmocka_unit_test(a_timer_that_changes_nothing_is_looked_at_once_a_window),
       cmocka_unit_test(a_timer_that_kills_nothing_costs_a_thousandth_of_a_core),
       cmocka_unit_test(data_that_is_dropped_late_is_found_promptly),
       cmocka_unit_test(data_that_one_call_drops_is_found_however_soon_after_a_reduction),

@@ -79,24 +79,25 @@ static inline void copy_stride(uint64_t *to, const char *from) {
 
 /* Not memmove, which may tear a slot that the marker is reading. */
 static void copy_words(const copy *whole, uint64_t *to, const char *from, size_t count) {
-  neap_mutator *mutator = whole->mutator;
   bool backwards = whole->backwards;
+  cover_range(whole->mutator, to, count);
   size_t done = 0;
-  if (!mutator->observed) {
-    cover_range(mutator, to, count);
-    size_t step = backwards ? -(size_t)STRIDE_WORDS : STRIDE_WORDS;
-    for (size_t i = backwards ? count - STRIDE_WORDS : 0; count - done >= STRIDE_WORDS;
-         i += step, done += STRIDE_WORDS)
-      copy_stride(&to[i], from + i * 8);
-  }
+  size_t step = backwards ? -(size_t)STRIDE_WORDS : STRIDE_WORDS;
+  for (size_t i = backwards ? count - STRIDE_WORDS : 0; count - done >= STRIDE_WORDS;
+       i += step, done += STRIDE_WORDS)
+    copy_stride(&to[i], from + i * 8);
   for (; done < count; done++) {
     size_t i = backwards ? count - 1 - done : done;
-    if (mutator->observed) {
-      np_tsan_release(&to[i]);
-      neap_store_word(mutator, &to[i], read_word(from + i * 8));
-    } else {
-      __atomic_store_n(&to[i], read_word(from + i * 8), __ATOMIC_RELEASE);
-    }
+    __atomic_store_n(&to[i], read_word(from + i * 8), __ATOMIC_RELEASE);
+  }
+}
+
+/* The verifier and TSan must see each store. */
+static void copy_observed_words(const copy *whole, uint64_t *to, const char *from, size_t count) {
+  for (size_t done = 0; done < count; done++) {
+    size_t i = whole->backwards ? count - 1 - done : done;
+    np_tsan_release(&to[i]);
+    neap_store_word(whole->mutator, &to[i], read_word(from + i * 8));
   }
 }
 
@@ -107,7 +108,8 @@ static void copy_slots(const copy *whole, char *to, const char *from, size_t byt
   char edges[2][8];
   memcpy(edges[0], from, lead);
   memcpy(edges[1], from + bytes - trail, trail);
-  copy_words(whole, (void *)(to + lead), from + lead, (bytes - lead) / 8);
+  (whole->mutator->observed ? copy_observed_words : copy_words)(whole, (void *)(to + lead),
+                                                                from + lead, (bytes - lead) / 8);
   memcpy(to, edges[0], lead);
   memcpy(to + bytes - trail, edges[1], trail);
 }

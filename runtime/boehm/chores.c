@@ -57,8 +57,7 @@ static void take_owed_pause(void) {
   np_collector *collector = nb_heap()->collector;
   while (NP_GET(collector->owes_pause) && !nb_is_disabled()) {
     nb_call call = nb_enter();
-    np_lock_collector(collector);
-    np_summon(nb_heap()); /* a forked child has no collector yet */
+    np_lock_and_summon(nb_heap());
     neap_safepoint(call.self->mutator);
     nb_poll_and_leave(call);
     np_yield();

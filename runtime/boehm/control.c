@@ -43,10 +43,8 @@ void GC_gcollect_and_unmap(void) {
 int GC_collect_a_little(void) {
   nb_call call = nb_enter();
   neap_heap *heap = nb_heap();
-  if (np_heap_phase(heap, NP_FULL) != NP_PHASE_IDLE) { /* a forked child has no collector yet */
-    np_lock_collector(heap->collector);
-    np_summon(heap);
-  }
+  if (np_heap_phase(heap, NP_FULL) != NP_PHASE_IDLE)
+    np_lock_and_summon(heap);
   np_assist(call.self->mutator, &heap->collector->queues[NP_FULL], np_now() + A_LITTLE);
   nb_poll_and_leave(call);
   nb_do_chores();

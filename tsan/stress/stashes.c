@@ -4,6 +4,8 @@
  * references to their objects. Its model is kept off the stack, where the scanner cannot see it. */
 #include "tsan/stress/stress.h"
 
+#include <string.h>
+
 #include <stdlib.h>
 
 enum { PLACES = 24, FRAME_WORDS = 256, LEAST_FRAMES_PER_PLACE = 2, MOST_MOVES = 64 };
@@ -106,9 +108,10 @@ static void use(stash *held) {
     look(held, place);
 }
 
-/* ASan would move the frames off the stack, which would then weigh nothing. */
-__attribute__((noinline, no_sanitize("address"))) static void descend(stash *held, size_t depth) {
-  uint64_t words[FRAME_WORDS] = {0};
+__attribute__((noinline)) static void descend(stash *held, size_t depth) {
+  /* ASan would move an array of constant size off the stack, which would then weigh nothing. */
+  static const volatile size_t bytes = FRAME_WORDS * sizeof(uint64_t);
+  uint64_t *words = memset(__builtin_alloca(bytes), 0, bytes);
   size_t place = depth / held->frames_per_place;
   if (place == PLACES) {
     use(held);

@@ -2,23 +2,11 @@
 #include "tests/boehm/support/client.h"
 
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static item *slots[WATCHED];
 static const watch *kept;
 static atomic_bool is_over;
-
-static void in_child(void (*work)(void)) {
-  pid_t child = fork();
-  CHECK(child >= 0);
-  if (child == 0) {
-    work();
-    _exit(0);
-  }
-  int status;
-  CHECK(waitpid(child, &status, 0) == child && status == 0);
-}
 
 static void check_heap(void) {
   make_garbage();

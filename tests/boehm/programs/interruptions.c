@@ -2,7 +2,6 @@
 #include "tests/boehm/support/client.h"
 
 #include <sched.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static atomic_uint requests_ended;
@@ -22,16 +21,6 @@ static void a_request_ends_beside_a_thread_that_keeps_disabling(void) {
     GC_enable();
   }
   join_thread(collector);
-}
-
-static void in_child(void (*work)(void)) {
-  pid_t child = fork();
-  if (child == 0) {
-    work();
-    _exit(0);
-  }
-  int status;
-  CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
 static void collect_little_by_little(void) {

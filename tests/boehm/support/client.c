@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { GARBAGE_ITEMS = 256, BALLAST_ITEMS = 50000, JUGGLED_COLLECTIONS = 3 };
@@ -154,4 +155,15 @@ void await_count(const atomic_uint *counter, unsigned wanted) {
 void await_exit(const atomic_int *id) {
   while (!*id || tgkill(getpid(), *id, 0) == 0)
     sched_yield();
+}
+
+void in_child(void (*work)(void)) {
+  pid_t child = fork();
+  CHECK(child >= 0);
+  if (child == 0) {
+    work();
+    _exit(0);
+  }
+  int status;
+  CHECK(waitpid(child, &status, 0) == child && status == 0);
 }

@@ -65,4 +65,7 @@ void await_count(const atomic_uint *counter, unsigned wanted);
 /* Until a thread has stored its gettid() there, and is gone. */
 void await_exit(const atomic_int *id);
 
+/* Forks, and requires that the child succeeds. */
+void in_child(void (*work)(void));
+
 #endif
