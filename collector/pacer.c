@@ -6,6 +6,8 @@
 
 /* Room for two edens, the band, and some old growth in a heap with next to no live data. */
 #define BUDGET_FLOOR (15 * NP_MIB)
+#define SMALL_LIVE (4 * NP_MIB)
+#define SMALL_GOAL (8 * NP_MIB)
 #define EDEN_FLOOR (4 * NP_MIB)
 #define BAND_FLOOR (4 * NP_MIB)
 #define BUDGET_PER_THREAD (128 * NP_KIB)
@@ -25,6 +27,7 @@ enum {
   DEFAULT_GROWTH = 50,
   SAVER_GROWTH = 20,
   SAVER_DIVISOR = 4,
+  GOAL_PER_LIVE_PAST_SMALL = 8,
   OLD_PER_EDEN = 64,
   FUTILE_EDENS = 2,
   LEAST_STALENESS = 4,
@@ -68,6 +71,14 @@ static uint64_t live_cells(const np_pacer *pacer, const np_pacer_load *load) {
   return np_max(pacer->live, load->in_full ? load->marked : 0) + (load->drained ? 0 : load->queued);
 }
 
+/* The floor would be most of a small program's memory, and one thread with edens can do with less.
+ * The cap rises steeply from there, and soon makes no difference. */
+static uint64_t small_heap_budget(const np_pacer *pacer, uint64_t live) {
+  if (pacer->has_had_threads || !pacer->settings.generational)
+    return UINT64_MAX;
+  return SMALL_GOAL + np_excess(live, SMALL_LIVE) * GOAL_PER_LIVE_PAST_SMALL - live;
+}
+
 /* Waste comes out of the budget, but only down to half: collecting more often would not remove it.
  * Near the limit the budget shrinks with the room that is left, but not to where it would thrash.
  */
@@ -76,6 +87,7 @@ static uint64_t budget_for(const np_pacer *pacer, const np_pacer_load *load, uin
   uint64_t roots = pacer->outside_roots + np_min(pacer->outside_roots, pacer->eden_roots);
   uint64_t budget = growth_of(pacer, cells + roots) +
                     floor_of(pacer, BUDGET_FLOOR, pacer->threads * BUDGET_PER_THREAD);
+  budget = np_min(budget, small_heap_budget(pacer, cells + roots + load->live_external));
   budget -= np_min(load->waste, budget / 2);
   uint64_t room = np_excess(load->limit, cells + load->waste);
   budget = np_min(budget, np_max(room - room / 8, load->limit / 16));
@@ -322,6 +334,7 @@ void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer
   pacer->threads = np_max(threads, pacer->threads - np_divide_up(pacer->threads, 16));
   pacer->eden_threads = np_max(np_min(threads, pacer->last_threads), pacer->eden_threads / 2);
   pacer->last_threads = threads;
+  pacer->has_had_threads |= threads > 1;
   if (full) {
     pacer->full_snapshot_charged = load->charged;
     pacer->full_old = load->old;

@@ -64,6 +64,7 @@ typedef struct {
   uint64_t threads;                     /* that have been allocating */
   /* A large eden leaves the cache, so it allows only for those that have done so twice running. */
   uint64_t eden_threads, last_threads;
+  bool has_had_threads; /* several at once */
   /* Every cycle reads roots, so budgets grow with them, which keeps the total time linear. */
   uint64_t outside_roots; /* all that are in no cell: stacks, handles and what callbacks visit */
   uint64_t eden_roots;    /* all that an eden reads */

@@ -9,6 +9,7 @@
 #include "collector/mark_stack.h"
 #include "runtime/heap/heap.h"
 #include "runtime/heap/objects.h"
+#include "runtime/os/memory.h"
 
 #define NP_ALWAYS_INLINE static inline __attribute__((always_inline))
 
@@ -42,11 +43,6 @@ NP_ALWAYS_INLINE np_shader np_shader_of(np_marker *marker) {
 NP_ALWAYS_INLINE void np_shader_save(const np_shader *shader, np_marker *marker) {
   marker->depth = (size_t)(shader->top - marker->stack);
   marker->marked_bytes = shader->marked_bytes;
-}
-
-NP_ALWAYS_INLINE void np_prefetch_range(const void *start, size_t bytes) {
-  for (size_t done = 0; done < bytes; done += NP_CACHE_LINE)
-    __builtin_prefetch((const char *)start + done);
 }
 
 /* Not below the extent if the word points elsewhere. */

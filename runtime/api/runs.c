@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Cells are zeroed a little ahead of their use, so that they are still in the first-level cache. */
-enum { STRIDE = 2048 };
+/* Cells are zeroed a little ahead of their use, so that they are still in the first-level cache.
+ * They were last used a cycle ago, so they are fetched as far ahead again. */
+enum { STRIDE = 2048, MOST_FETCHED = 2 * STRIDE };
 
 /* Writing more zeros would be slow, and touch pages that the program may never use. */
 #define TOO_LONG_TO_WRITE (32 * NP_MIB)
@@ -83,7 +84,7 @@ bool np_run_advance(neap_mutator *mutator, neap_run *run, const neap_type *type)
   }
   bool has_tails = np_block_span(block) > 1;
   bool zeroes = (block->dirty || has_tails) && !type->no_zeroing;
-  size_t most = zeroes ? np_cell_at(block, STRIDE - 1) + 1 : block->cell_count;
+  size_t most = zeroes || block->dirty ? np_cell_at(block, STRIDE - 1) + 1 : block->cell_count;
   if (heap->options.collect_every) /* sends every allocation to the slow path */
     most = 1;
   size_t end = np_min(first + most, block->cell_count);
@@ -94,6 +95,8 @@ bool np_run_advance(neap_mutator *mutator, neap_run *run, const neap_type *type)
   run->cursor = np_block_start(&heap->space, run->block) + first * run->cell_size;
   size_t bytes = (end - first) * run->cell_size;
   run->limit = run->cursor + bytes;
+  if (block->dirty && !block->partly_used)
+    np_prefetch_range(run->cursor + np_max(bytes, STRIDE), np_min(bytes, MOST_FETCHED));
   if (heap->poisons)
     np_asan_unpoison(run->cursor, bytes);
   if (zeroes && has_tails)

@@ -2,6 +2,8 @@
 #ifndef NP_OS_MEMORY_H
 #define NP_OS_MEMORY_H
 
+#include "runtime/os/sync.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -38,5 +40,11 @@ bool np_release_and_zero(void *start, size_t bytes);
 /* Faults in a range that reads as zeros and that only the caller uses. An aligned NP_HUGE_PAGE gets
  * a huge page if the kernel has one. */
 void np_populate(void *start, size_t bytes);
+
+/* A hint, so the range need not be mapped. */
+static inline void np_prefetch_range(const void *start, size_t bytes) {
+  for (size_t done = 0; done < bytes; done += NP_CACHE_LINE)
+    __builtin_prefetch((const char *)start + done);
+}
 
 #endif

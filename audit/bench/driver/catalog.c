@@ -53,6 +53,13 @@ const workload workloads[] = {
   {"pipeline", "pipeline", 2e6, "parses 2 million records and keeps them all", .kind = WITH_PEERS},
   {"pipeline-500k", "pipeline", 500e3, "the same with 500,000", .kind = NEAP_ONLY},
   {"pipeline-10m", "pipeline", 10e6, "the same with 10 million", .kind = NEAP_ONLY},
+  {"trees-small", "trees", 1 << 15, "trees with under 4 MB live", .kind = NEAP_ONLY},
+  {"window-small", "window", 3.6e3, "the same for window", .kind = NEAP_ONLY},
+  {"cache-small", "cache", 30e3, "the same for cache", .kind = NEAP_ONLY},
+  {"splay-small", "splay", 6.4e3, "the same for splay", .kind = NEAP_ONLY},
+  {"persistent-small", "persistent", 120e3, "the same for persistent", .kind = NEAP_ONLY},
+  {"sessions-small", "sessions", 3e3, "the same for sessions", .kind = NEAP_ONLY},
+  {"queue-small", "queue", 120e3, "the same for queue", .kind = NEAP_ONLY},
   {"aging", "aging", 100e6, "3 GB passes through 100 MB that gets old before it dies",
    .kind = WITH_PEERS},
   {"limit", "limit", 0, "fills a heap with heap-limit=256M until NULL, then recovers",
@@ -173,6 +180,8 @@ const suite suites[] = {
      " modules trees-enter window-enter unswept weak weak-none ephemerons-100k"
      " ephemerons-1m coroutines-native coroutines-vm coroutines-none types heaps"
      " snapshot "},
+    {"small", " trees-small window-small cache-small splay-small persistent-small sessions-small"
+              " queue-small "},
     {"bigheap", " bigheap-40m bigheap-400m bigheap-4g "},
     {"pacing", " pipeline-500k pipeline pipeline-10m aging limit "},
     {"lifetimes", " modules unswept weak weak-none ephemerons-100k ephemerons-1m "},
