@@ -30,6 +30,7 @@ enum {
   GOAL_PER_LIVE_PAST_SMALL = 8,
   OLD_PER_EDEN = 64,
   FUTILE_EDENS = 2,
+  FULLS_MARKED_PER_TRY = 16,
   LEAST_STALENESS = 4,
   MOST_STALENESS = 32,
   EDENS_FORESEEN = 64,
@@ -342,7 +343,8 @@ void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer
     pacer->live = np_max(pacer->live, np_min(pacer->largest, load->held - load->live_external));
     pacer->largest = 0;
     pacer->recent_largest -= pacer->recent_largest / 8;
-    if (!pacer->growing) /* now, while there is little that is young for it to mark in vain */
+    /* Now, while there is little that is young for it to mark in vain. */
+    if (!pacer->growing && ++pacer->fulls_since_eden >= pacer->fulls_between_tries)
       retry_edens(pacer);
   } else {
     pacer->eden_young = load->charged - pacer->snapshot_charged;
@@ -356,8 +358,14 @@ static void end_eden(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
   pacer->just_promoted = survived;
   pacer->promotion = (3 * pacer->promotion + survived) / 4;
   /* A small eden, as an explicit one may be, gives its objects no time to die. */
-  if (pacer->eden_young >= np_pacer_eden_budget(pacer, load) / 2)
-    pacer->futile_edens = survived >= pacer->eden_young / 4 * 3 ? pacer->futile_edens + 1 : 0;
+  if (pacer->eden_young < np_pacer_eden_budget(pacer, load) / 2)
+    return;
+  bool is_futile = survived >= pacer->eden_young / 4 * 3;
+  pacer->futile_edens = is_futile ? pacer->futile_edens + 1 : 0;
+  pacer->fulls_since_eden = 0;
+  /* So that trying takes a small part of the marking. */
+  pacer->fulls_between_tries =
+      is_futile ? np_min(FULLS_MARKED_PER_TRY * survived / (pacer->live + 1), FULLS_MARKED_PER_TRY) : 0;
 }
 
 static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *load) {
@@ -387,6 +395,6 @@ uint64_t np_pacer_pool_size(const np_pacer *pacer, const np_pacer_load *load) {
   uint64_t room = np_excess(sizes.live + sizes.budget + load->backlog, load->held);
   uint64_t promotion = np_pacer_uses_edens(pacer) ? EDENS_FORESEEN * pacer->promotion : room;
   /* One eden is collected while the next fills, and either may overshoot its budget. */
-  uint64_t needed = pacer->settings.memory_saver ? 2 * sizes.eden : 4 * sizes.eden + promotion;
+  uint64_t needed = 4 * sizes.eden + promotion;
   return np_min(needed, np_max(room, sizes.eden));
 }
