@@ -78,8 +78,10 @@ static inline void *neap_alloc_from(neap_mutator *mutator, size_t index, const n
                                     size_t count) {
   if (__builtin_expect(index < neap_run_bound(mutator), 1)) {
     neap_run *run = &NEAP_CAST(neap_mutator_head *, mutator)->runs[index];
-    char *cell = run->cursor;
-    if (__builtin_expect(cell != run->limit, 1)) {
+    /* A spent cursor points at some other object. With one load for the test and the result, it
+     * would be in a register that the slow path scans. */
+    if (__builtin_expect(*NEAP_CAST(char *volatile *, &run->cursor) != run->limit, 1)) {
+      char *cell = run->cursor;
       run->cursor = cell + run->cell_size;
       if (!cell)
         __builtin_unreachable(); /* lets the caller's test for NULL leave the fast path */
