@@ -50,12 +50,13 @@ static void add_dirty_cards(card_batch *batch, const uint8_t *cards, np_block_in
   }
 }
 
-void np_cards_drain(neap_heap *heap, bool keep_weak, np_card_visit *visit, void *context) {
+void np_cards_drain(neap_heap *heap, np_stretch stretch, bool keep_weak, np_card_visit *visit,
+                    void *context) {
   const np_space *space = &heap->space;
-  uint8_t *has_dirty = space->has_dirty_cards[(heap->epoch + 1) % 2];
+  uint8_t *has_dirty = np_idle_card_flags(heap);
   card_batch batch = {.space = space, .visit = visit, .context = context};
-  np_block_index end = NP_GET(heap->high_water);
-  for (np_block_index index = 0; (index = np_next_block_with(has_dirty, true, index + 1, end));) {
+  for (np_block_index index = stretch.first - 1;
+       (index = np_next_block_with(has_dirty, true, index + 1, stretch.end));) {
     np_step(NP_STEP_SCAN_CARDS);
     np_share_processor(heap);
     uint8_t *cards = np_idle_cards(heap) + (size_t)index * NP_CARDS_PER_BLOCK;

@@ -8,11 +8,17 @@
 #ifndef NP_COLLECTOR_CARDS_H
 #define NP_COLLECTOR_CARDS_H
 
+#include "collector/stretches.h"
 #include "runtime/heap/heap.h"
 
 /* The table that mutators are not writing. */
 static inline uint8_t *np_idle_cards(const neap_heap *heap) {
   return heap->space.cards[(heap->epoch + 1) % 2];
+}
+
+/* For each block, whether it has dirty cards there. */
+static inline uint8_t *np_idle_card_flags(const neap_heap *heap) {
+  return heap->space.has_dirty_cards[(heap->epoch + 1) % 2];
 }
 
 /* Gets the words of an object, from `first` up to `end`, that lie on a dirty card. */
@@ -21,6 +27,7 @@ typedef void np_card_visit(void *context, const np_block *block, uint64_t *objec
 
 /* Visits (unless NULL) the objects on the idle table's dirty cards that are not white, and cleans
  * the cards. With `keep_weak`, those of types with weak slots stay dirty for a second call. */
-void np_cards_drain(neap_heap *heap, bool keep_weak, np_card_visit *visit, void *context);
+void np_cards_drain(neap_heap *heap, np_stretch stretch, bool keep_weak, np_card_visit *visit,
+                    void *context);
 
 #endif

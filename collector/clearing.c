@@ -8,6 +8,7 @@ typedef struct {
   neap_heap *heap;
   np_scope scope;
   np_weakness weakness;
+  bool is_last;
 } clearing;
 
 static void clear_if_dead(void *context, uint64_t *slot) {
@@ -33,12 +34,13 @@ static void clear_cell(clearing *pass, np_cell cell) {
               block->cell_size / 8);
 }
 
-static void clear_condemned(clearing *pass) {
-  const np_space *space = &pass->heap->space;
-  np_block_index end = NP_GET(pass->heap->high_water);
-  for (np_block_index index = 0;
-       (index = np_next_block_with(space->condemned[pass->scope], NP_CONDEMNED, index + 1, end));) {
-    np_share_processor(pass->heap);
+static uint64_t clear_condemned(neap_heap *heap, np_stretch stretch, void *context) {
+  clearing *pass = context;
+  const np_space *space = &heap->space;
+  for (np_block_index index = stretch.first - 1;
+       (index = np_next_block_with(space->condemned[pass->scope], NP_CONDEMNED, index + 1,
+                                   stretch.end));) {
+    np_share_processor(heap);
     const np_block *block = &space->blocks[index];
     if (!np_layout_has_slots(&np_block_type(block)->cleared[pass->weakness]))
       continue;
@@ -47,10 +49,17 @@ static void clear_condemned(clearing *pass) {
       if (np_bit_test(space->allocated + np_bitmap_of(index), cell))
         clear_cell(pass, (np_cell){index, cell});
   }
+  return 0;
+}
+
+static uint64_t clear_on_cards(neap_heap *heap, np_stretch stretch, void *context) {
+  const clearing *pass = context;
+  np_cards_drain(heap, stretch, !pass->is_last, clear_words, context);
+  return 0;
 }
 
 /* Only a scope that is marking gets new notes, so this one's stand still. */
-static void clear_moved(clearing *pass, bool is_last) {
+static void clear_moved(clearing *pass) {
   const np_space *space = &pass->heap->space;
   _Atomic bool *any = &pass->heap->collector->weak.has_moves[pass->scope];
   uint8_t scope_bit = (uint8_t)np_bit(pass->scope);
@@ -63,25 +72,28 @@ static void clear_moved(clearing *pass, bool is_last) {
     for (uint32_t word = 0; word < NP_BITMAP_WORDS; word++) {
       for (uint64_t bits = NP_GET(notes[word]); bits; bits &= bits - 1)
         clear_cell(pass, (np_cell){index, word * 64 + np_lowest_bit(bits)});
-      if (is_last)
+      if (pass->is_last)
         NP_SET(notes[word], 0);
     }
-    if (is_last)
+    if (pass->is_last)
       atomic_fetch_and(&space->has_moves[index], (uint8_t)~scope_bit);
   }
-  if (is_last)
+  if (pass->is_last)
     NP_SET(*any, false);
 }
 
 void np_clear_weak_slots(neap_heap *heap, np_scope scope, np_weakness weakness) {
   bool any_late = NP_GET(heap->types.any_late_weak);
   if (weakness == NP_LATE_WEAK ? any_late : NP_GET(heap->types.any_weak)) {
-    clearing pass = {heap, scope, weakness};
-    bool is_last = weakness == NP_LATE_WEAK || !any_late;
-    clear_condemned(&pass);
-    clear_moved(&pass, is_last);
+    clearing pass = {heap, scope, weakness, weakness == NP_LATE_WEAK || !any_late};
+    np_crew_pass(heap, (np_pass){.visit = clear_condemned,
+                                 .context = &pass,
+                                 .flags = heap->space.condemned[scope]});
+    clear_moved(&pass);
     if (scope == NP_EDEN)
-      np_cards_drain(heap, !is_last, clear_words, &pass);
+      np_crew_pass(
+          heap,
+          (np_pass){.visit = clear_on_cards, .context = &pass, .flags = np_idle_card_flags(heap)});
   }
   /* Sequentially consistent, like help_to_clear: it sees this store, or this loop sees it. */
   np_phase_enter(heap->phases, scope, np_phase_that_clears(weakness) + 1, NULL);

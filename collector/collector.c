@@ -46,6 +46,7 @@ bool np_collector_create(neap_heap *heap, neap_error *error) {
   const np_options *options = &heap->options;
   for (np_scope scope = 0; scope < NP_SCOPES; scope++)
     np_mark_queue_init(&collector->queues[scope], heap, &collector->chunks, scope);
+  np_crew_init(&collector->crew);
   np_finalizers_init(&collector->finalizers);
   np_mutex_init(&collector->lock);
   np_mutex_init(&collector->handover_lock);
@@ -79,12 +80,12 @@ void np_collector_stop(neap_heap *heap) {
   np_unlock_collector(collector);
   np_worker_stop(&collector->worker);
   np_finish_open_cycle(heap);
-  np_crew_dismiss(&collector->crew);
   np_block_list young = np_roster_dissolve(heap);
   if (NP_GET(heap->types.any_destructors) && NP_GET(heap->space.is_wanted[NP_FOR_CYCLES])) {
     np_condemn(heap, NP_FULL, &young);
-    np_sweep(heap, NP_FULL);
+    np_sweep(heap, NP_FULL, 1, NP_GET(heap->high_water));
   }
+  np_crew_dismiss(&collector->crew);
 }
 
 void np_collector_free(neap_heap *heap) {

@@ -1,6 +1,7 @@
 #include "collector/condemn.h"
 
 #include "collector/cards.h"
+#include "collector/crew.h"
 #include "runtime/heap/heap.h"
 #include "runtime/heap/probes.h"
 
@@ -62,10 +63,11 @@ static void return_to_directory(neap_heap *heap, np_block_index index) {
   np_unlock(&directory->lock);
 }
 
-/* Only this thread writes live_cells, and a block that has any keeps its descriptor. */
-static void condemn_everything(neap_heap *heap) {
+/* Only a cycle writes live_cells, and a block that has any keeps its descriptor. */
+static uint64_t condemn_everything(neap_heap *heap, np_stretch stretch, void *unused) {
+  (void)unused;
   const np_space *space = &heap->space;
-  for (np_block_index index = 1, end = NP_GET(heap->high_water); index < end; index++) {
+  for (np_block_index index = stretch.first; index < stretch.end; index++) {
     const np_block *block = &space->blocks[index];
     if (block->live_cells == 0)
       continue;
@@ -75,33 +77,41 @@ static void condemn_everything(neap_heap *heap) {
       NP_SET(space->white[NP_FULL][word], space->allocated[word]);
     flag_condemned(space, NP_FULL, index);
   }
+  return 0;
+}
+
+typedef struct {
+  np_scope scope;
+  bool condemns; /* the new cells alone */
+} admission;
+
+static uint64_t admit_young(neap_heap *heap, np_stretch stretch, void *context) {
+  const admission *terms = context;
+  bool is_eden = terms->scope == NP_EDEN;
+  uint64_t bytes = 0;
+  for (np_block_index index; (index = np_list_pop(heap->space.blocks, &stretch.list));) {
+    np_step(NP_STEP_CONDEMN);
+    np_share_processor(heap);
+    bytes += admit_new_cells(heap, terms->scope, index, terms->condemns);
+    if (terms->condemns && (is_eden || heap->space.blocks[index].live_cells > 0))
+      flag_condemned(&heap->space, terms->scope, index);
+    if (!is_eden)
+      return_to_directory(heap, index);
+  }
+  return bytes;
+}
+
+static uint64_t admit_all(neap_heap *heap, np_block_list *young, admission terms) {
+  return np_crew_pass(heap, (np_pass){.visit = admit_young, .context = &terms, .list = young});
 }
 
 uint64_t np_condemn(neap_heap *heap, np_scope scope, np_block_list *young) {
-  uint64_t bytes = 0;
-  for (np_block_index index; (index = np_list_pop(heap->space.blocks, young));) {
-    np_step(NP_STEP_CONDEMN);
-    np_share_processor(heap);
-    bytes += admit_new_cells(heap, scope, index, scope == NP_EDEN);
-    if (scope == NP_EDEN)
-      flag_condemned(&heap->space, NP_EDEN, index);
-    else
-      return_to_directory(heap, index);
-  }
+  uint64_t bytes = admit_all(heap, young, (admission){scope, scope == NP_EDEN});
   if (scope == NP_FULL)
-    condemn_everything(heap);
+    np_crew_pass(heap, (np_pass){.visit = condemn_everything});
   return bytes;
 }
 
 uint64_t np_condemn_more(neap_heap *heap, np_block_list *young) {
-  uint64_t bytes = 0;
-  for (np_block_index index; (index = np_list_pop(heap->space.blocks, young));) {
-    np_step(NP_STEP_CONDEMN);
-    np_share_processor(heap);
-    bytes += admit_new_cells(heap, NP_FULL, index, true);
-    if (heap->space.blocks[index].live_cells > 0)
-      flag_condemned(&heap->space, NP_FULL, index);
-    return_to_directory(heap, index);
-  }
-  return bytes;
+  return admit_all(heap, young, (admission){NP_FULL, true});
 }

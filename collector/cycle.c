@@ -97,15 +97,28 @@ static void scan_card(void *marker, const np_block *block, uint64_t *object, siz
   np_marker_scan(marker, block, object, first, end);
 }
 
+static uint64_t seed_from_cards(neap_heap *heap, np_stretch stretch, void *context) {
+  np_mark_queue *queue = context;
+  bool eden = queue->scope == NP_EDEN;
+  np_marker marker;
+  np_marker_join(&marker, queue, false);
+  np_cards_drain(heap, stretch, eden && NP_GET(heap->types.any_weak), eden ? scan_card : NULL,
+                 &marker);
+  np_count_roots(queue, marker.visitor.words, marker.visitor.words); /* those of stacks */
+  np_marker_leave(&marker);
+  return 0;
+}
+
 static void seed(np_cycle *cycle) {
   neap_heap *heap = cycle->heap;
   bool eden = cycle->plan.scope == NP_EDEN;
+  np_crew_pass(heap, (np_pass){.visit = seed_from_cards,
+                               .context = queue_of(cycle),
+                               .flags = np_idle_card_flags(heap)});
   np_marker marker;
   np_marker_join(&marker, queue_of(cycle), false);
-  np_cards_drain(heap, eden && NP_GET(heap->types.any_weak), eden ? scan_card : NULL, &marker);
-  uint64_t in_stacks = marker.visitor.words;
   np_handles_visit(heap, eden ? queue_of(cycle)->epoch - 1 : 0, &marker.visitor);
-  np_count_roots(queue_of(cycle), marker.visitor.words, in_stacks);
+  np_count_roots(queue_of(cycle), marker.visitor.words, 0);
   np_marker_leave(&marker);
   enter(cycle, NP_PHASE_MARK);
 }
@@ -158,7 +171,7 @@ static bool mark_until_idle(const np_cycle *cycle) {
     while (!interrupted &&
            (np_marker_work(&marker, SLICE) || np_rescan(&marker) || np_tracking_rescan(&marker))) {
       np_step(NP_STEP_MARK_SLICE);
-      if (NP_GET(queue->grey) && np_cycle_phase(cycle) == NP_PHASE_MARK)
+      if (np_has_grey(queue) && np_cycle_phase(cycle) == NP_PHASE_MARK)
         np_crew_call(&cycle->heap->collector->crew, cycle->heap);
       if (!should_yield(cycle) && np_should_give_way(cycle->heap))
         rest(cycle, &marker);
@@ -246,6 +259,10 @@ static void start_destructors(neap_heap *heap) {
     np_worker_poke(&heap->reclaimer->destroyer);
 }
 
+static uint64_t sweep_stretch(neap_heap *heap, np_stretch stretch, void *scope) {
+  return np_sweep(heap, *(np_scope *)scope, stretch.first, stretch.end);
+}
+
 static void sweep(np_cycle *cycle) {
   neap_heap *heap = cycle->heap;
   np_scope scope = cycle->plan.scope;
@@ -260,7 +277,9 @@ static void sweep(np_cycle *cycle) {
   if (cycle->rounds.are_taken)
     np_rounds_end(cycle);
   uint64_t start_ns = np_now();
-  uint64_t dead = np_sweep(heap, scope);
+  uint64_t dead = np_crew_pass(
+      heap,
+      (np_pass){.visit = sweep_stretch, .context = &scope, .flags = heap->space.condemned[scope]});
   NP_ADD(counters->live_bytes, cycle->young_bytes - dead);
   cycle->event.before_bytes = cycle->old_bytes + cycle->young_bytes;
   cycle->event.after_bytes = cycle->event.before_bytes - dead;

@@ -10,7 +10,7 @@ void np_rest_from_marking(np_delegation *delegation, np_mark_queue *queue, uint6
   /* If it is only the releaser that is in the way, mutators need not pay until they are in debt. */
   bool delegates = np_crowding_of(heap) != NP_SPARE;
   if (np_collector_has_processor(heap) || (delegates && delegation->ignored_at == payments + 1) ||
-      !np_phase_shares_marking(np_heap_phase(heap, queue->scope)) || !NP_GET(queue->grey)) {
+      !np_phase_shares_marking(np_heap_phase(heap, queue->scope)) || !np_has_grey(queue)) {
     np_give_way(heap);
     return;
   }

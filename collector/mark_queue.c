@@ -3,16 +3,20 @@
 #include "runtime/heap/heap.h"
 #include "runtime/os/clock.h"
 
-#include <string.h>
-
 void np_mark_queue_init(np_mark_queue *queue, neap_heap *heap, np_chunks *chunks, np_scope scope) {
   queue->heap = heap;
   queue->chunks = chunks;
   queue->scope = scope;
+  np_shelves_init(&queue->shelves);
   np_mutex_init(&queue->lock);
   np_condition_init(&queue->changed);
   np_mutex_init(&queue->waiters.lock);
   np_mutex_init(&queue->opaque_lock);
+}
+
+static void lock(np_mark_queue *queue) NP_LOCKS(queue->lock) {
+  np_lock(&queue->lock);
+  NP_ADD(queue->lockings, 1);
 }
 
 static void unlock_and_tell(np_mark_queue *queue) NP_UNLOCKS(queue->lock) {
@@ -22,35 +26,33 @@ static void unlock_and_tell(np_mark_queue *queue) NP_UNLOCKS(queue->lock) {
 }
 
 void np_mark_queue_set_access(np_mark_queue *queue, np_mark_access access) {
-  np_lock(&queue->lock);
+  lock(queue);
   NP_SET(queue->access, access);
   np_unlock(&queue->lock);
 }
 
-/* Each of many threads and logs may yield only an entry or two, so those join a chunk with room. */
-void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk) {
-  np_lock(&queue->lock);
-  np_chunk *top = NP_GET(queue->grey);
-  bool fits = top && top->count + chunk->count <= NP_CHUNK_ENTRIES;
-  if (fits) {
-    memcpy(top->entries + top->count, chunk->entries, chunk->count * sizeof(np_entry));
-    top->count += chunk->count;
-  } else {
-    chunk->next = top;
-    NP_SET(queue->grey, chunk);
-  }
-  unlock_and_tell(queue);
-  if (fits)
-    np_chunk_give(queue->chunks, chunk);
+void np_mark_queue_reset(np_mark_queue *queue) {
+  lock(queue);
+  np_shelves_vacate(&queue->shelves);
+  np_unlock(&queue->lock);
+  NP_SET(queue->marked_bytes, 0);
+  NP_SET(queue->revived_bytes, 0);
+  NP_SET(queue->proven_bytes, 0);
+  NP_SET(queue->late_bytes, 0);
+  NP_SET(queue->root_bytes, 0);
+  NP_SET(queue->outside_root_bytes, 0);
 }
 
-np_chunk *np_mark_queue_take(np_mark_queue *queue) {
-  np_lock(&queue->lock);
-  np_chunk *chunk = NP_GET(queue->grey);
-  if (chunk)
-    NP_SET(queue->grey, chunk->next);
-  np_unlock(&queue->lock);
-  return chunk;
+void np_mark_queue_tell(np_mark_queue *queue) {
+  lock(queue);
+  unlock_and_tell(queue);
+}
+
+np_chunk *np_mark_queue_publish(np_mark_queue *queue, size_t shelf, np_chunk *chunk) {
+  np_shelving result = np_shelves_put(&queue->shelves, shelf, chunk);
+  if (result == NP_SHELVED_FIRST)
+    np_mark_queue_tell(queue);
+  return result == NP_MERGED ? chunk : NULL;
 }
 
 void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry) {
@@ -70,8 +72,8 @@ void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry) {
 }
 
 void np_copier_finish(np_copier *copier) {
-  if (copier->chunk)
-    np_mark_queue_publish(copier->queue, copier->chunk);
+  if (copier->chunk && np_mark_queue_publish(copier->queue, NP_COMMON_SHELF, copier->chunk))
+    np_chunk_give(copier->queue->chunks, copier->chunk);
   copier->chunk = NULL;
 }
 
@@ -88,9 +90,9 @@ static void copy_several(neap_visitor *visitor, const size_t *offsets, size_t co
     chunk->count += copied;
     offsets += copied;
     count -= copied;
-    copier->chunk = chunk->count < NP_CHUNK_ENTRIES ? chunk : NULL;
-    if (!copier->chunk)
-      np_mark_queue_publish(copier->queue, chunk);
+    copier->chunk = chunk;
+    if (chunk->count == NP_CHUNK_ENTRIES)
+      np_copier_finish(copier);
   }
   for (size_t i = 0; i < count; i++)
     np_mark_queue_overflow(copier->queue, np_entry_of(offsets[i], NP_ENTRY_RAW));
@@ -100,26 +102,28 @@ np_copier np_copier_for(np_mark_queue *queue) {
   return (np_copier){np_batch_visitor(&queue->heap->space.decoder, copy_several), queue, NULL};
 }
 
-bool np_mark_queue_join(np_mark_queue *queue, bool helper) {
-  if (helper && !NP_GET(queue->grey))
+bool np_mark_queue_join(np_mark_queue *queue, bool helper, size_t *shelf) {
+  if (helper && !np_has_grey(queue))
     return false;
-  np_lock(&queue->lock);
+  lock(queue);
   bool joined = !helper || (np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope)) &&
-                            NP_GET(queue->grey) && NP_GET(queue->access) != NP_CONDUCTOR_ONLY);
+                            np_has_grey(queue) && NP_GET(queue->access) != NP_CONDUCTOR_ONLY);
   queue->markers += joined;
+  if (joined)
+    *shelf = np_shelf_claim(&queue->shelves);
   np_unlock(&queue->lock);
   return joined;
 }
 
 void np_mark_queue_leave(np_mark_queue *queue) {
-  np_lock(&queue->lock);
+  lock(queue);
   queue->markers--;
   unlock_and_tell(queue);
 }
 
 bool np_mark_queue_await_work(np_mark_queue *queue) {
-  np_lock(&queue->lock);
-  for (bool spun = false; !NP_GET(queue->grey) && queue->markers > 0; spun = true) {
+  lock(queue);
+  for (bool spun = false; !np_has_grey(queue) && queue->markers > 0; spun = true) {
     if (spun) {
       np_wait(&queue->changed, &queue->lock, NP_NEVER);
       continue;
@@ -127,16 +131,16 @@ bool np_mark_queue_await_work(np_mark_queue *queue) {
     uint64_t seen = NP_GET(queue->changes);
     np_unlock(&queue->lock);
     np_linger(queue->heap, &queue->changes, seen);
-    np_lock(&queue->lock);
+    lock(queue);
   }
-  bool work = NP_GET(queue->grey) != NULL;
+  bool work = np_has_grey(queue);
   np_unlock(&queue->lock);
   return work;
 }
 
 bool np_mark_queue_close(const np_stopped_world *stopped, np_mark_queue *queue) {
-  np_lock(&queue->lock);
-  bool done = !NP_GET(queue->grey) && queue->markers == 0 && !NP_GET(queue->overflowed) &&
+  lock(queue);
+  bool done = !np_has_grey(queue) && queue->markers == 0 && !NP_GET(queue->overflowed) &&
               queue->rescan.next_word == 0;
   if (done) /* under the lock, or a marker thread could still join */
     np_phase_enter(stopped->heap->phases, queue->scope, NP_PHASE_CLEAR_WEAK, stopped);

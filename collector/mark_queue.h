@@ -5,7 +5,7 @@
 #define NP_COLLECTOR_MARK_QUEUE_H
 
 #include "collector/ephemerons.h"
-#include "collector/work.h"
+#include "collector/shelves.h"
 #include "runtime/heap/roots.h"
 
 /* How far a pass over the overflow notes has got: see rescan.h. All zeros between passes. */
@@ -30,9 +30,11 @@ typedef struct np_mark_queue {
   uint64_t epoch;        /* of its snapshot. Written in that pause */
   uint64_t oldest_epoch; /* the same, of the full collection around this one if there is one */
 
-  _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the next three */
+  np_shelves shelves;
+
+  _Alignas(NP_CACHE_LINE) np_mutex lock; /* guards the shelves' owners, and the next three */
   np_condition changed;
-  _Atomic(np_chunk *) grey; /* also read without it, as a hint */
+  _Atomic uint64_t lockings;
   unsigned markers;         /* how many may hold grey entries of their own */
   _Atomic uint64_t changes; /* for the collector to spin on before it sleeps */
   _Atomic bool overflowed;  /* a note was made since the last pass over them began */
@@ -67,10 +69,17 @@ static inline uint64_t np_live_at_once(const np_mark_queue *queue, uint64_t mark
 
 void np_mark_queue_set_access(np_mark_queue *queue, np_mark_access access);
 
-/* Takes the chunk over. It is not empty. */
-void np_mark_queue_publish(np_mark_queue *queue, np_chunk *chunk);
-/* NULL if there is none. The caller has joined. */
-np_chunk *np_mark_queue_take(np_mark_queue *queue);
+/* A hint, unless every thread that could change it has left or stopped. */
+static inline bool np_has_grey(const np_mark_queue *queue) {
+  return NP_GET(queue->shelves.chunks) > 0;
+}
+
+/* At a cycle's snapshot. */
+void np_mark_queue_reset(np_mark_queue *queue);
+/* Wakes those who wait for `changed`. */
+void np_mark_queue_tell(np_mark_queue *queue);
+/* Offers the entries of a chunk that has some. Returns it if it is still the caller's, or NULL. */
+np_chunk *np_mark_queue_publish(np_mark_queue *queue, size_t shelf, np_chunk *chunk);
 /* For an entry that there is no room for: leaves a note of its address instead, for np_rescan. */
 void np_mark_queue_overflow(np_mark_queue *queue, np_entry entry);
 
@@ -86,7 +95,7 @@ void np_copier_finish(np_copier *copier);
 
 /* A marker joins before it takes work. A *helper* is any but the thread that runs the cycle, and is
  * refused unless the phase lets any thread mark, and there is work. */
-bool np_mark_queue_join(np_mark_queue *queue, bool helper);
+bool np_mark_queue_join(np_mark_queue *queue, bool helper, size_t *shelf);
 void np_mark_queue_leave(np_mark_queue *queue);
 /* Waits for shared work (true), or until no marker is left that could share any (false). */
 bool np_mark_queue_await_work(np_mark_queue *queue);

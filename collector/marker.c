@@ -4,23 +4,11 @@
 #include "collector/scanning.h"
 #include "collector/shading.h"
 
-#include <string.h>
-
-static bool take_shared(np_marker *marker) {
-  np_chunk *chunk = np_mark_queue_take(marker->queue);
-  if (!chunk)
-    return false;
-  marker->depth = chunk->count;
-  memcpy(marker->stack, chunk->entries, chunk->count * sizeof(np_entry));
-  np_chunk_give(marker->queue->chunks, chunk);
-  return true;
-}
-
 /* Offers other markers about half of the work. The oldest entries stand for nearly all of it, so
  * handing those over would only have the markers take turns. */
 static void share(np_marker *marker) {
   np_mark_queue *queue = marker->queue;
-  np_chunk *chunk = np_chunk_take(queue->chunks);
+  np_chunk *chunk = np_marker_get_chunk(marker);
   if (!chunk)
     return;
   size_t kept = 0;
@@ -36,10 +24,7 @@ static void share(np_marker *marker) {
       marker->stack[kept++] = entry;
   }
   marker->depth = kept;
-  if (chunk->count > 0)
-    np_mark_queue_publish(queue, chunk);
-  else
-    np_chunk_give(queue->chunks, chunk);
+  np_marker_put_chunk(marker, chunk);
 }
 
 static void report_progress(np_marker *marker) {
@@ -51,11 +36,11 @@ static void report_progress(np_marker *marker) {
 
 bool np_marker_work(np_marker *marker, size_t budget) {
   size_t cost = 0;
-  while (cost < budget && (marker->depth > 0 || take_shared(marker)))
+  while (cost < budget && (marker->depth > 0 || np_marker_refill(marker)))
     cost += np_drain(marker, budget - cost);
   marker->cost += cost;
   report_progress(marker);
-  if (marker->depth > 0 && !NP_GET(marker->queue->grey))
+  if (marker->depth > 0 && !np_has_grey(marker->queue))
     share(marker);
   return cost >= budget;
 }
@@ -66,18 +51,23 @@ static void begin(np_marker *marker, np_mark_queue *queue) {
   marker->marked_bytes = 0;
   marker->cost = 0;
   marker->locality = 0;
+  marker->shelf = NP_COMMON_SHELF;
+  marker->spares = NULL;
+  marker->spare_count = 0;
   marker->depth = 0;
 }
 
 static void hand_back(np_marker *marker) {
-  while (marker->depth > 0)
-    np_marker_spill(marker);
+  np_mark_queue *queue = marker->queue;
+  np_marker_unload(marker);
   report_progress(marker);
+  NP_ADD(queue->shelves.all[marker->shelf].cost, marker->cost);
+  NP_ADD(queue->heap->counters.marking_cost, marker->cost);
 }
 
 bool np_marker_join(np_marker *marker, np_mark_queue *queue, bool helper) {
   begin(marker, queue);
-  return np_mark_queue_join(queue, helper);
+  return np_mark_queue_join(queue, helper, &marker->shelf);
 }
 
 void np_marker_leave(np_marker *marker) {

@@ -18,12 +18,7 @@ static void begin_counting(const np_stopped_world *stopped, np_cycle *cycle) {
   queue->epoch = heap->epoch;
   queue->oldest_epoch =
       collector->queues[np_heap_logs(heap, NP_FULL) ? NP_FULL : cycle->plan.scope].epoch;
-  NP_SET(queue->marked_bytes, 0);
-  NP_SET(queue->revived_bytes, 0);
-  NP_SET(queue->proven_bytes, 0);
-  NP_SET(queue->late_bytes, 0);
-  NP_SET(queue->root_bytes, 0);
-  NP_SET(queue->outside_root_bytes, 0);
+  np_mark_queue_reset(queue);
   if (collector->guest)
     collector->guest->at_start();
 }

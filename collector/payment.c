@@ -91,14 +91,14 @@ bool np_assist(neap_mutator *mutator, np_mark_queue *queue, uint64_t deadline_ns
     NP_ADD(heap->collector->delegation.payments, 1);
     np_emit_stall(heap, NEAP_EVENT_ASSIST, "", start_ns);
   }
-  if (NP_SUB(*assistants, 1) == 1 && !NP_GET(queue->grey))
+  if (NP_SUB(*assistants, 1) == 1 && !np_has_grey(queue))
     np_recall_collector(heap);
   return more;
 }
 
 static bool has_marking_to_share(const bill *owed) {
   const np_mark_queue *queue = lagging_queue(owed);
-  return np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope)) && NP_GET(queue->grey) &&
+  return np_phase_shares_marking(np_heap_phase(queue->heap, queue->scope)) && np_has_grey(queue) &&
          NP_GET(queue->heap->collector->assistants) < NP_GET(queue->heap->allowance.processors);
 }
 

@@ -50,6 +50,7 @@ void np_round_seed(np_cycle *cycle) {
     np_count_roots(queue, marker.visitor.words + bytes / 8, 0);
   }
   np_phase_enter(heap->phases, NP_FULL, NP_PHASE_MARK, NULL);
+  np_mark_queue_tell(queue); /* a mustered crew is waiting for that */
 }
 
 static void revive_in_pause(const np_cycle *cycle) {

@@ -84,6 +84,7 @@ static void scan_special(np_marker *marker, const np_block *block, uint64_t *obj
 
 void np_marker_scan(np_marker *marker, const np_block *block, uint64_t *object, size_t first,
                     size_t end) {
+  marker->cost += 8 * (end - first);
   if (block->scan_method == NP_SCAN_SPECIAL)
     scan_special(marker, block, object);
   else if (block->scan_method != NP_SCAN_NOTHING)

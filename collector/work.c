@@ -31,6 +31,7 @@ bool np_chunks_open(np_chunks *chunks) {
 
 np_chunk *np_chunk_take(np_chunks *chunks) {
   np_lock(&chunks->lock);
+  NP_ADD(chunks->lockings, 1);
   np_chunk *chunk = chunks->free;
   if (chunk)
     chunks->free = chunk->next;
@@ -45,6 +46,7 @@ np_chunk *np_chunk_take(np_chunks *chunks) {
 
 void np_chunk_give(np_chunks *chunks, np_chunk *chunk) {
   np_lock(&chunks->lock);
+  NP_ADD(chunks->lockings, 1);
   chunk->next = chunks->free;
   chunks->free = chunk;
   np_unlock(&chunks->lock);

@@ -49,6 +49,7 @@ typedef struct np_chunk {
 
 typedef struct {
   np_mutex lock; /* guards all but `space`, `arena` and `capacity`, which are constant */
+  _Atomic uint64_t lockings; /* to take or give */
   const np_space *space;
   np_chunk *arena, *free;
   size_t carved;        /* chunks cut from the arena's start since the last release */

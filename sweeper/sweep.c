@@ -20,8 +20,10 @@ static uint16_t take_white(const np_space *space, np_scope scope, np_block_index
       atomic_store_explicit(&white[word], 0, memory_order_release);
     }
   }
-  for (size_t i = 0, span = np_block_span(block); i < span; i++)
-    __atomic_store_n(&space->condemned[scope][index + i], NP_NOT_CONDEMNED, __ATOMIC_RELEASE);
+  /* Blocks that a large object has gained since are not condemned, and may be another sweeper's. */
+  uint8_t *condemned = space->condemned[scope] + index;
+  for (size_t i = 0, span = np_block_span(block); i < span && condemned[i]; i++)
+    __atomic_store_n(&condemned[i], NP_NOT_CONDEMNED, __ATOMIC_RELEASE);
   NP_SET(block->has_waiters[scope], false);
   return (uint16_t)count;
 }
@@ -55,12 +57,11 @@ static uint64_t sweep_block(neap_heap *heap, np_scope scope, np_block_index inde
   return count * block->cell_size;
 }
 
-uint64_t np_sweep(neap_heap *heap, np_scope scope) {
+uint64_t np_sweep(neap_heap *heap, np_scope scope, np_block_index first, np_block_index end) {
   const uint8_t *condemned = heap->space.condemned[scope];
-  np_block_index end = NP_GET(heap->high_water);
   uint64_t dead_bytes = 0;
   uint64_t counted_bytes = 0;
-  for (np_block_index index = 0;
+  for (np_block_index index = first - 1;
        (index = np_next_block_with(condemned, NP_CONDEMNED, index + 1, end));) {
     np_step(NP_STEP_SWEEP);
     np_share_processor(heap);

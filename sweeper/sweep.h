@@ -5,7 +5,7 @@
 #include "runtime/heap/block.h"
 
 /* Frees what is still white, or dooms it if it has a destructor, and leaves nothing condemned.
- * Returns the bytes found dead. For whoever runs the cycle. */
-uint64_t np_sweep(neap_heap *heap, np_scope scope);
+ * That is for the spans from `first` up to `end`. Returns the bytes found dead. */
+uint64_t np_sweep(neap_heap *heap, np_scope scope, np_block_index first, np_block_index end);
 
 #endif

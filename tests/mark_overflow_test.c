@@ -199,7 +199,7 @@ static void scraps_of_work_share_chunks(void **state) {
   }
   assert_at_most(chunks->carved, CHUNKS + 1);
   size_t sum = 0;
-  for (const np_chunk *chunk = queue.grey; chunk; chunk = chunk->next)
+  for (const np_chunk *chunk; (chunk = np_shelves_take(&queue.shelves, NP_COMMON_SHELF));)
     for (size_t i = 0; i < chunk->count; i++)
       sum += np_entry_offset(chunk->entries[i]) + 1;
   assert_int_equal(sum, (size_t)SCRAPS * (SCRAPS + 1) / 2);

@@ -16,6 +16,7 @@ static void prune(neap_heap *heap, np_scope scope) {
   if (scope != NP_FULL)
     return;
   np_lock(&heap->ids->lock);
+  NP_ADD(heap->counters.id_words_visited[scope], heap->ids->table.roll.word_count);
   np_roll_strike_dead(&heap->ids->table.roll, &heap->space);
   np_unlock(&heap->ids->lock);
 }

@@ -33,6 +33,8 @@ typedef struct {
   /* Written by the collector, or in a pause. */
   _Alignas(NP_CACHE_LINE) _Atomic uint64_t live_bytes;
   _Atomic uint64_t promoted_bytes, freed_bytes;
+  _Atomic uint64_t marking_cost;        /* in bytes scanned, by any thread */
+  _Atomic uint64_t id_words_visited[2]; /* by each scope, of the last heap snapshot's table */
   _Atomic uint64_t eden_collections, full_collections, reducing_collections, untracked_collections;
   np_durations pauses;
   _Atomic(_Atomic uint64_t *) pause_histogram; /* NULL until a pause is posted */

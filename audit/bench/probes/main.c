@@ -2,24 +2,36 @@
  * counters. Given {}, it lists the probes and the counters. */
 #include "audit/bench/probes/probes.h"
 #include "audit/bench/worker/result.h"
+#include "runtime/heap/heap.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static json_t *counters_of(const neap_stats *stats) {
+static json_t *counters_of(const probe *subject, const neap_stats *stats,
+                           const np_counters *inner) {
   const struct {
     const char *name;
     uint64_t value;
+    const char *only_probe;
   } counters[] = {
-      {"eden_collections", stats->eden_collections}, {"full_collections", stats->full_collections},
-      {"promoted_bytes", stats->promoted_bytes},     {"live_bytes", stats->live_bytes},
-      {"retained_bytes", stats->retained_bytes},     {"committed_bytes", stats->committed_bytes},
-      {"retired_blocks", stats->retired_blocks},     {"released_bytes", stats->released_bytes},
+      {"eden_collections", stats->eden_collections, NULL},
+      {"full_collections", stats->full_collections, NULL},
+      {"promoted_bytes", stats->promoted_bytes, NULL},
+      {"live_bytes", stats->live_bytes, NULL},
+      {"retained_bytes", stats->retained_bytes, NULL},
+      {"committed_bytes", stats->committed_bytes, NULL},
+      {"retired_blocks", stats->retired_blocks, NULL},
+      {"released_bytes", stats->released_bytes, NULL},
+      {"scanned_bytes", NP_GET(inner->marking_cost), NULL},
+      {"falsely_kept_bytes", probes_falsely_kept_bytes(), "queue"},
+      {"eden_id_words", NP_GET(inner->id_words_visited[NP_EDEN]), "snapshot"},
+      {"full_id_words", NP_GET(inner->id_words_visited[NP_FULL]), "snapshot"},
   };
   json_t *object = json_object();
   for (size_t i = 0; i < sizeof counters / sizeof counters[0]; i++)
-    json_object_set_new(object, counters[i].name, json_integer((json_int_t)counters[i].value));
+    if (!counters[i].only_probe || strcmp(counters[i].only_probe, subject->name) == 0)
+      json_object_set_new(object, counters[i].name, json_integer((json_int_t)counters[i].value));
   return object;
 }
 
@@ -27,7 +39,7 @@ static json_t *counters_of(const neap_stats *stats) {
 static json_t *list_cells(void) {
   json_t *cells = json_object();
   for (const probe *each = probes; each->name; each++)
-    json_object_set_new(cells, each->name, counters_of(&(neap_stats){0}));
+    json_object_set_new(cells, each->name, counters_of(each, &(neap_stats){0}, &(np_counters){0}));
   return cells;
 }
 
@@ -43,7 +55,8 @@ static json_t *measure(const char *name, const char *extra_options) {
   json_t *options = json_sprintf("concurrent=off,%s,%s", chosen->options, extra_options);
   neap_error error;
   neap_heap *heap = neap_heap_create(
-      &(neap_config){.options = json_string_value(options), .precise_stacks = true}, &error);
+      &(neap_config){.options = json_string_value(options), .precise_stacks = !chosen->scans_stack},
+      &error);
   if (!heap)
     result_fail("%s", error.message);
   neap_mutator *mutator = allocated(neap_attach(heap));
@@ -51,10 +64,11 @@ static json_t *measure(const char *name, const char *extra_options) {
   chosen->run(mutator);
   neap_stats stats;
   neap_stats_read(heap, &stats);
+  json_t *counters = counters_of(chosen, &stats, &heap->counters);
   neap_detach(mutator);
   neap_heap_destroy(heap);
   json_decref(options);
-  return counters_of(&stats);
+  return counters;
 }
 
 int main(int argc, char **argv) {

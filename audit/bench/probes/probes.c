@@ -3,6 +3,10 @@
 #include "audit/bench/hash.h"
 #include "audit/bench/worker/result.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
@@ -19,7 +23,7 @@ enum { SMALL = 64, EXTERNAL_BYTES = 256 * 1024 };
 
 static neap_heap *probed_heap;
 static const neap_type *item_type, *table_type;
-/* Stacks are not scanned, so whatever must outlive an allocation hangs from here. */
+/* As a rule stacks are not scanned, so whatever must outlive an allocation hangs from here. */
 static struct {
   item **table;
   item *list;
@@ -208,22 +212,69 @@ static void limit(neap_mutator *mutator) {
   turn_ring(mutator, KIB, 24 * MIB, TRAFFIC);
 }
 
+static void snapshot(neap_mutator *mutator) {
+  grow_list(mutator, MIB, 1);
+  neap_error error;
+  char path[] = P_tmpdir "/neap-probe-XXXXXX";
+  int file = mkstemp(path);
+  if (file < 0)
+    result_fail("cannot make a file in %s", P_tmpdir);
+  bool written = neap_snapshot_write(mutator, path, &error);
+  close(file);
+  unlink(path);
+  if (!written)
+    result_fail("%s", error.message);
+  make_garbage(mutator, SMALL, TRAFFIC / 2);
+  neap_collect(mutator, NEAP_FULL);
+}
+
+enum { QUEUED = 16384 };
+static uint64_t falsely_kept_bytes;
+
+uint64_t probes_falsely_kept_bytes(void) {
+  return falsely_kept_bytes;
+}
+
+/* In whole KiB, since a compiler may keep an item or two in registers. */
+static void count_false_survivors(const neap_event *event, void *unused) {
+  (void)unused;
+  if (event->kind == NEAP_EVENT_CYCLE && event->after_bytes > (uint64_t)QUEUED * SMALL)
+    falsely_kept_bytes += (event->after_bytes - (uint64_t)QUEUED * SMALL) / KIB * KIB;
+}
+
+/* A stale word that points to any dead item keeps all the later ones. */
+static void queue(neap_mutator *mutator) {
+  require(neap_subscribe(probed_heap, count_false_survivors, NULL), "the subscription was refused");
+  const neap_type *type =
+      type_new(&(neap_type_info){.name = "link", .size = SMALL, .refs = NEAP_SLOT(item, next)});
+  item *last = roots.list = allocated(neap_alloc(mutator, type));
+  for (size_t i = 1; i < TRAFFIC / SMALL; i++) {
+    item *fresh = allocated(neap_alloc(mutator, type));
+    neap_store(mutator, &last->next, fresh);
+    last = fresh;
+    if (i >= QUEUED)
+      roots.list = roots.list->next;
+  }
+}
+
 /* The limit is stated, because its default comes from the machine. */
 #define ROOMY "heap-limit=1G"
 
 const probe probes[] = {
-    {"churn", churn, ROOMY},
-    {"growth", growth, ROOMY},
-    {"ring", ring, ROOMY},
-    {"remembered", remembered, ROOMY},
-    {"phases", phases, ROOMY},
-    {"types", types, ROOMY},
-    {"large", large, ROOMY},
-    {"sparse", sparse, ROOMY},
-    {"spike", spike, ROOMY},
-    {"reduce", reduce, ROOMY},
-    {"external", external, ROOMY},
-    {"weak", weak, ROOMY},
-    {"limit", limit, "heap-limit=32M"},
+    {"churn", churn, .options = ROOMY},
+    {"growth", growth, .options = ROOMY},
+    {"ring", ring, .options = ROOMY},
+    {"remembered", remembered, .options = ROOMY},
+    {"phases", phases, .options = ROOMY},
+    {"types", types, .options = ROOMY},
+    {"large", large, .options = ROOMY},
+    {"sparse", sparse, .options = ROOMY},
+    {"spike", spike, .options = ROOMY},
+    {"reduce", reduce, .options = ROOMY},
+    {"external", external, .options = ROOMY},
+    {"weak", weak, .options = ROOMY},
+    {"limit", limit, .options = "heap-limit=32M"},
+    {"snapshot", snapshot, .options = ROOMY},
+    {"queue", queue, .options = ROOMY ",generational=off", .scans_stack = true},
     {0},
 };

@@ -14,7 +14,7 @@ static const bench_program *const programs[] = {
     &heaps_program,    &interpreter_program, &snapshot_program,   &deep_roots_program,
     &handles_program,  &sleepers_program,    &blocking_program,   &calls_program,
     &switches_program, &doubling_program,    &machines_program,   &startup_program,
-    &copying_program,
+    &copying_program,  &scattered_program,
 #endif
 };
 

@@ -14,6 +14,6 @@ extern const bench_program modules_program, unswept_program, weak_program, ephem
     idle_program, limit_program, coroutines_program, types_program, heaps_program,
     interpreter_program, snapshot_program, deep_roots_program, handles_program, sleepers_program,
     blocking_program, calls_program, switches_program, doubling_program, machines_program,
-    startup_program, copying_program;
+    startup_program, copying_program, scattered_program;
 
 #endif

@@ -80,7 +80,7 @@ static inline void *neap_alloc_from(neap_mutator *mutator, size_t index, const n
     neap_run *run = &NEAP_CAST(neap_mutator_head *, mutator)->runs[index];
     /* A spent cursor points at some other object. With one load for the test and the result, it
      * would be in a register that the slow path scans. */
-    if (__builtin_expect(*NEAP_CAST(char *volatile *, &run->cursor) != run->limit, 1)) {
+    if (__builtin_expect(*NEAP_CAST(char *const volatile *, &run->cursor) != run->limit, 1)) {
       char *cell = run->cursor;
       run->cursor = cell + run->cell_size;
       if (!cell)
