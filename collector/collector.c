@@ -80,12 +80,13 @@ void np_collector_stop(neap_heap *heap) {
   np_unlock_collector(collector);
   np_worker_stop(&collector->worker);
   np_finish_open_cycle(heap);
+  np_crew_dismiss(&collector->crew);
+  collector->crew.refused = true; /* the last pass is no reason to start threads */
   np_block_list young = np_roster_dissolve(heap);
   if (NP_GET(heap->types.any_destructors) && NP_GET(heap->space.is_wanted[NP_FOR_CYCLES])) {
     np_condemn(heap, NP_FULL, &young);
     np_sweep(heap, NP_FULL, 1, NP_GET(heap->high_water));
   }
-  np_crew_dismiss(&collector->crew);
 }
 
 void np_collector_free(neap_heap *heap) {

@@ -10,7 +10,7 @@
 typedef struct {
   np_worker *members;
   size_t size;
-  bool refused;           /* the system would start no thread */
+  bool refused;           /* no more threads are to be had */
   _Atomic size_t working; /* a hint */
   size_t next;            /* to be called */
   bool mustered;          /* under the lock of the full collection's queue */

@@ -22,12 +22,12 @@ typedef struct {
 /* Entries that are scanned together. */
 typedef struct {
   size_t *targets;
-  size_t count, cost;
+  size_t count, cost, budget;
   size_t windows, cells; /* opened, and scanned in those */
 } batch;
 
 static inline bool has_room(const batch *scanned) {
-  return scanned->count <= NP_MOST_TARGETS - NP_PIECE_WORDS;
+  return scanned->count <= NP_MOST_TARGETS - NP_PIECE_WORDS && scanned->cost < scanned->budget;
 }
 
 /* The 64 cells that one word of a block's white bits stands for, as far as they start in its head.
@@ -77,8 +77,10 @@ NP_ALWAYS_INLINE void scan_window(np_shader *shader, batch *scanned, const np_bl
   uint32_t reciprocal = block->reciprocal;
   uint64_t wave = 0;
   size_t waves = 0;
-  size_t count = 0;
-  for (;; count++) {
+  size_t scan_cost = block->scan_cost;
+  for (;;) {
+    scanned->cells++;
+    scanned->cost += scan_cost;
     const uint64_t *words = (const void *)(shader->decoder.base + offset);
     for (uint64_t mask = slot_mask; mask; mask &= mask - 1) {
       size_t target = np_target_of(shader, words + np_lowest_bit(mask), tagged);
@@ -103,8 +105,6 @@ NP_ALWAYS_INLINE void scan_window(np_shader *shader, batch *scanned, const np_bl
     wave &= wave - 1;
   }
   scanned->windows++;
-  scanned->cells += count + 1;
-  scanned->cost += (count + 1) * block->scan_cost;
   if (cells.white != cells.was_white)
     np_mark_cells(shader, cells.word, cells.was_white & ~cells.white, cells.grey | wave);
 }
@@ -173,7 +173,7 @@ NP_ALWAYS_INLINE size_t drain(np_marker *marker, size_t budget, bool tagged) {
     if (waiting.taken == waiting.added)
       break;
     make_room(&shader, marker);
-    batch scanned = {.targets = targets};
+    batch scanned = {.targets = targets, .budget = budget - cost};
     const np_entry *deepest = marker->stack + NP_DEEPEST;
     /* A list has no batches to gain from. */
     np_entry other = marker->locality >= 0 || waiting.added - waiting.taken == 1

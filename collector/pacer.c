@@ -77,7 +77,8 @@ static uint64_t live_cells(const np_pacer *pacer, const np_pacer_load *load) {
 static uint64_t small_heap_budget(const np_pacer *pacer, uint64_t live) {
   if (pacer->has_had_threads || !pacer->settings.generational)
     return UINT64_MAX;
-  return SMALL_GOAL + np_excess(live, SMALL_LIVE) * GOAL_PER_LIVE_PAST_SMALL - live;
+  return np_max(SMALL_GOAL + np_excess(live, SMALL_LIVE) * GOAL_PER_LIVE_PAST_SMALL - live,
+                growth_of(pacer, live));
 }
 
 /* Waste comes out of the budget, but only down to half: collecting more often would not remove it.
@@ -365,7 +366,8 @@ static void end_eden(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
   pacer->fulls_since_eden = 0;
   /* So that trying takes a small part of the marking. */
   pacer->fulls_between_tries =
-      is_futile ? np_min(FULLS_MARKED_PER_TRY * survived / (pacer->live + 1), FULLS_MARKED_PER_TRY) : 0;
+      is_futile ? np_min(FULLS_MARKED_PER_TRY * survived / (pacer->live + 1), FULLS_MARKED_PER_TRY)
+                : 0;
 }
 
 static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *load) {

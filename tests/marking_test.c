@@ -1,5 +1,6 @@
 /* Shapes and circumstances that are hard on the marker. */
 #include "collector/collector.h"
+#include "collector/condemn.h"
 #include "collector/marker.h"
 #include "tests/support/process.h"
 #include "tests/support/waiting.h"
@@ -101,6 +102,29 @@ static void two_markers_scan_one_array_in_half_the_turns(void **state) {
   assert_at_most(turns, SLICES / 2 + 4);
   for (size_t i = 0; i < LENGTH(markers); i++)
     np_marker_leave(&markers[i]);
+}
+
+/* Pauses and assists rely on that. Each list fills windows, and leads to no other work. */
+static void a_slice_keeps_to_its_budget(void **state) {
+  fixture *f = *state;
+  enum { LISTS = 200, LINKS = 64, BUDGET = 2048 };
+  void **heads = f->roots[0] = new_vector(f, LISTS);
+  for (size_t i = 0; i < LISTS; i++) {
+    f->roots[1] = NULL;
+    grow(f, 1, LINKS);
+    neap_store(f->mutator, &heads[i], f->roots[1]);
+  }
+  collect(f, NEAP_FULL);
+  np_condemn(f->heap, NP_FULL, &(np_block_list){0});
+  static np_mark_queue queue;
+  np_mark_queue_init(&queue, f->heap, &f->heap->collector->chunks, NP_FULL);
+  np_shade_words(&queue, (const uint64_t *)heads, LISTS);
+  np_marker marker;
+  assert_true(np_marker_join(&marker, &queue, false));
+  for (uint64_t before = 0; np_marker_work(&marker, BUDGET); before = marker.cost)
+    assert_at_most(marker.cost - before, BUDGET + sizeof(node));
+  np_marker_leave(&marker);
+  assert_int_equal(queue.marked_bytes, LISTS * LINKS * sizeof(node));
 }
 
 enum { SHUFFLED = 20000, SHUFFLERS = 3 };
@@ -244,6 +268,7 @@ int main(int argc, char **argv) {
       WITH(every_slot_of_a_split_array_is_marked, "markers=4,mark-stack-limit=4K"),
       WITH(a_split_table_keeps_its_layout, "markers=4"),
       WITH(two_markers_scan_one_array_in_half_the_turns, "concurrent=off"),
+      WITH(a_slice_keeps_to_its_budget, "concurrent=off"),
       BOTH_WAYS(sole_references_that_keep_moving_survive, ""),
       WITH(sole_references_that_keep_moving_survive, "markers=6,verify=on"),
       WITH(sole_references_that_keep_moving_survive, "mark-stack-limit=1"),

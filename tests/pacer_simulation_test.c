@@ -368,6 +368,44 @@ static double eden_budget(const model *heap) {
   return (double)np_pacer_eden_budget(&heap->pacer, &load);
 }
 
+static uint64_t goal_after_full(double live, double threads, uint64_t growth_percent) {
+  model heap = after_full(live, threads);
+  heap.pacer.settings.growth_percent = growth_percent;
+  np_pacer_load load = load_of(&heap);
+  return np_pacer_goal(&heap.pacer, &load);
+}
+
+static void a_small_heap_with_one_thread_stays_small(void **state) {
+  (void)state;
+  for (uint64_t live = 0; live <= 4 * MIB; live += MIB / 2) {
+    assert_int_equal(goal_after_full((double)live, 1, 50), 8 * MIB);
+    assert_true(goal_after_full((double)live, 2, 50) > 15 * MIB);
+  }
+  assert_true(goal_after_full(7 * MIB, 1, 50) > 25 * MIB);
+  assert_true(goal_after_full(4 * MIB, 1, 1000) > 43 * MIB);
+}
+
+/* Everything that is young survives, and as much that is old dies. */
+static unsigned edens_tried_in_64_fulls(double live) {
+  model heap = after_full(live, 2);
+  for (int i = 0; i < 64; i++) {
+    begin(&heap, true);
+    if (np_pacer_uses_edens(&heap.pacer)) {
+      heap.charged += heap.young = heap.young_live = eden_budget(&heap);
+      begin(&heap, false);
+      end(&heap, false);
+    }
+    end(&heap, true);
+  }
+  return (unsigned)heap.edens;
+}
+
+static void futile_edens_are_tried_less_often_where_they_cost_more(void **state) {
+  (void)state;
+  assert_in_range(edens_tried_in_64_fulls(4 * MIB), 3, 6);
+  assert_int_equal(edens_tried_in_64_fulls(400 * MIB), 64);
+}
+
 static np_verdict verdict_after(model *heap, double bytes, double survival) {
   heap->charged += bytes;
   heap->young += bytes;
@@ -425,6 +463,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(jitter_neither_bloats_the_heap_nor_wastes_work),
       cmocka_unit_test(the_bound_holds_and_every_wait_ends_whatever_falls_behind),
       cmocka_unit_test(each_setting_trades_work_for_size),
+      cmocka_unit_test(a_small_heap_with_one_thread_stays_small),
+      cmocka_unit_test(futile_edens_are_tried_less_often_where_they_cost_more),
       cmocka_unit_test(the_eden_grows_with_old_data_and_with_threads),
       cmocka_unit_test(promoted_bytes_count_only_from_the_next_eden_on),
   };
