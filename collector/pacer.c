@@ -73,12 +73,13 @@ static uint64_t live_cells(const np_pacer *pacer, const np_pacer_load *load) {
 }
 
 /* The floor would be most of a small program's memory, and one thread with edens can do with less.
- * The cap rises steeply from there, and soon makes no difference. */
+ * The cap rises steeply from there, and soon makes no difference. It goes by the recent peak, or it
+ * would swing. */
 static uint64_t small_heap_budget(const np_pacer *pacer, uint64_t live) {
   if (pacer->has_had_threads || !pacer->settings.generational)
     return UINT64_MAX;
-  return np_max(SMALL_GOAL + np_excess(live, SMALL_LIVE) * GOAL_PER_LIVE_PAST_SMALL - live,
-                growth_of(pacer, live));
+  uint64_t past_small = np_excess(np_max(live, pacer->recent_peak), SMALL_LIVE);
+  return np_max(SMALL_GOAL + past_small * GOAL_PER_LIVE_PAST_SMALL - live, growth_of(pacer, live));
 }
 
 /* Waste comes out of the budget, but only down to half: collecting more often would not remove it.

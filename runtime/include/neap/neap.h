@@ -23,7 +23,7 @@
 #include <stdint.h>
 
 #define NEAP_VERSION_MAJOR 1
-#define NEAP_VERSION_MINOR 0
+#define NEAP_VERSION_MINOR 1
 #define NEAP_VERSION_PATCH 0
 
 #define NEAP_API __attribute__((visibility("default")))
