@@ -75,7 +75,7 @@ typedef struct {
   uint64_t staleness;    /* a full is due anyway once the heap has been allocated this many times */
   unsigned futile_edens; /* in a row, in which nearly everything survived */
   uint64_t fulls_since_eden, fulls_between_tries;
-  bool growing;          /* the last full collection found nearly all of the growth still live */
+  bool growing; /* the last full collection found nearly all of the growth still live */
   uint64_t snapshot_charged, full_snapshot_charged;
   uint64_t eden_young;          /* what the eden under way condemned */
   uint64_t full_old, full_held; /* at the last full collection's snapshot */

@@ -103,6 +103,7 @@ NP_ALWAYS_INLINE void np_mark_cells(np_shader *shader, size_t word, uint64_t cel
 /* Pushes at most two entries for each target, and overwrites the array. Neighbours that are named
  * one after another share an atomic operation. */
 NP_ALWAYS_INLINE void np_shade_all(np_shader *shader, size_t *targets, size_t count) {
+  /* NOLINTBEGIN(clang-analyzer-core.*): it does not see that the counts rise by at most 1 */
   size_t white = 0;
   for (size_t i = 0; i < count; i++) {
     size_t bit = np_bit_at(shader, targets[i]);
@@ -117,6 +118,7 @@ NP_ALWAYS_INLINE void np_shade_all(np_shader *shader, size_t *targets, size_t co
     while (i < white && targets[i] / 64 == word);
     np_mark_cells(shader, word, cells, UINT64_MAX);
   }
+  /* NOLINTEND(clang-analyzer-core.*) */
 }
 
 #endif
