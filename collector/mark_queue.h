@@ -93,8 +93,8 @@ typedef struct {
 np_copier np_copier_for(np_mark_queue *queue);
 void np_copier_finish(np_copier *copier);
 
-/* A marker joins before it takes work. A *helper* is any but the thread that runs the cycle, and is
- * refused unless the phase lets any thread mark, and there is work. */
+/* A marker joins before it takes work. A *helper* is one that the cycle does not wait for
+ * otherwise, and is refused unless the phase lets any thread mark, and there is work. */
 bool np_mark_queue_join(np_mark_queue *queue, bool helper, size_t *shelf);
 void np_mark_queue_leave(np_mark_queue *queue);
 /* Waits for shared work (true), or until no marker is left that could share any (false). */

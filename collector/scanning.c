@@ -96,16 +96,16 @@ typedef struct {
   const np_block *block;
   size_t start; /* the cell's offset */
   size_t first, end;
-} stretch;
+} piece;
 
-static stretch stretch_of(const np_space *space, np_entry entry) {
+static piece piece_of(const np_space *space, np_entry entry) {
   np_cell cell = np_cell_of(space, np_entry_offset(entry));
   const np_block *block = &space->blocks[cell.block];
   size_t start = np_cell_offset(space, cell);
   size_t first = (np_entry_offset(entry) - start) / 8;
   size_t stop = (first | np_low_bits(np_entry_reach(entry))) + 1;
-  return (stretch){block, start, first,
-                   np_min(stop, slot_words(block, &np_block_type(block)->strong))};
+  return (piece){block, start, first,
+                 np_min(stop, slot_words(block, &np_block_type(block)->strong))};
 }
 
 size_t np_scan_entry(np_marker *marker, np_entry entry) {
@@ -118,7 +118,7 @@ size_t np_scan_entry(np_marker *marker, np_entry entry) {
     return NP_LEAST_COST * (1 + woken);
   }
 
-  stretch rest = stretch_of(space, entry);
+  piece rest = piece_of(space, entry);
   uint64_t *object = (void *)(space->base + rest.start);
   const neap_type *type = np_block_type(rest.block);
   if (type->kind == NP_STACK && !is_opaque(marker, type)) {
@@ -141,7 +141,7 @@ size_t np_scan_entry(np_marker *marker, np_entry entry) {
 np_entry np_split_piece(const np_space *space, np_entry *entry) {
   if (np_entry_kind_of(*entry) != NP_ENTRY_PIECE)
     return 0;
-  stretch rest = stretch_of(space, *entry);
+  piece rest = piece_of(space, *entry);
   if (rest.end - rest.first < LEAST_SPLIT_WORDS)
     return 0;
   unsigned reach = np_highest_bit(rest.first ^ (rest.end - 1));

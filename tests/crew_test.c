@@ -80,7 +80,8 @@ typedef struct {
   _Atomic uint8_t *visits;
 } census;
 
-/* The members stay in their first stretches, and the leader in its last, until all have come. */
+/* The members stay in their first stretches, and the leader once it has called them, until all have
+ * come. */
 static uint64_t count_visits(neap_heap *heap, np_stretch stretch, void *context) {
   census *seen = context;
   bool leads = pthread_equal(seen->leader, pthread_self());

@@ -72,11 +72,14 @@ FUNCTION("hint 34\n" /* a landing pad, where branch targets are checked */
 #else
 
 /* Elsewhere the compiler makes the frames, so a few stale words may be scanned. */
-__attribute__((noinline, no_sanitize("address"))) static void *
-call_below(const np_call *arguments, void *(*body)(const np_call *)) {
-  np_call call = *arguments;
-  void *result = body(&call);
-  *(void *volatile *)&call.owner = 0;
+__attribute__((noinline)) static void *call_below(const np_call *arguments,
+                                                  void *(*body)(const np_call *)) {
+  /* The scan starts here, and ASan would move an object of constant size off the stack. */
+  static const volatile unsigned bytes = sizeof(np_call);
+  np_call *call = __builtin_alloca(bytes);
+  *call = *arguments;
+  void *result = body(call);
+  *(void *volatile *)&call->owner = 0;
   return result;
 }
 

@@ -4,9 +4,8 @@
  * references to their objects. Its model is kept off the stack, where the scanner cannot see it. */
 #include "tsan/stress/stress.h"
 
-#include <string.h>
-
 #include <stdlib.h>
+#include <string.h>
 
 enum { PLACES = 24, FRAME_WORDS = 256, LEAST_FRAMES_PER_PLACE = 2, MOST_MOVES = 64 };
 /* The largest take a long call to resume while a cycle marks. */
