@@ -14,10 +14,12 @@ typedef struct {
 static void clear_if_dead(void *context, uint64_t *slot) {
   const clearing *pass = context;
   _Atomic uint64_t *shared = (_Atomic uint64_t *)slot;
-  uint64_t word = atomic_load_explicit(shared, memory_order_acquire); /* see settle_slot */
+  uint64_t word = atomic_load_explicit(shared, memory_order_acquire);
+  if (!np_is_white(&pass->heap->space, pass->scope, word))
+    return;
+  np_step(NP_STEP_CLEAR_SLOT);
   /* If a mutator stores first, what it stores is alive. */
-  if (np_is_white(&pass->heap->space, pass->scope, word))
-    atomic_compare_exchange_strong(shared, &word, 0);
+  atomic_compare_exchange_strong(shared, &word, 0);
 }
 
 static void clear_words(void *context, const np_block *block, uint64_t *object, size_t first,

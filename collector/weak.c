@@ -6,6 +6,8 @@
 #include "runtime/os/report.h"
 #include "sweeper/pool.h"
 
+#include <string.h>
+
 /* NP_SCOPES if there is none. There is at most one, and none begins before the next pause. */
 static np_scope clearing_scope(const neap_heap *heap) {
   np_scope scope = 0;
@@ -135,8 +137,6 @@ static void help_to_clear(const neap_heap *heap, np_scope scope, uint64_t *slot,
   atomic_fetch_sub(&weak->helpers, 1);
 }
 
-/* Its acquire loads pair with whoever clears the slot, so that a memmove does not race with them.
- */
 static void settle_slot(void *context, uint64_t *slot) {
   neap_mutator *mutator = context;
   np_scope scope = clearing_scope(mutator->heap);
@@ -160,6 +160,16 @@ void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes) {
   size_t end = np_min(offset - object + bytes, block->cell_size);
   np_layout_each(&np_block_type(block)->weak, (void *)(space->base + object), (offset - object) / 8,
                  np_divide_up(end, 8), settle_slot, mutator);
+}
+
+void np_copy_settled(char *to, const char *from, size_t bytes) {
+  size_t done = np_min(-(uintptr_t)from % 8, bytes);
+  memcpy(to, from, done);
+  for (; bytes - done >= 8; done += 8) {
+    uint64_t word = neap_load_word(from + done);
+    memcpy(to + done, &word, sizeof word);
+  }
+  memcpy(to + done, from + done, bytes - done);
 }
 
 /* The scope that found the ephemeron's key white and has still to decide on it, or NP_SCOPES. */

@@ -9,6 +9,7 @@
  * An exchange or a copy takes a slot's word as it stands, so it first *settles* the slot: reads it
  * as above and, if the word is dead, clears it in the collector's place. Until the next pause the
  * slot then holds only that live word, or one that a mutator had and stored, which is alive too.
+ * Others who saw the dead word may still try their exchange, so it too is read atomically.
  *
  * The sweep needs no pause. So between a mutator's test of the white bit and its clearing, the cell
  * could be swept, allocated again and stored in the same slot, and a live word would be erased. To
@@ -39,8 +40,10 @@ uint64_t np_weak_read(neap_mutator *mutator, const uint64_t *slot);
 uint64_t np_weak_take(neap_mutator *mutator, const uint64_t *to, uint64_t *from);
 void np_weak_put(neap_mutator *mutator, uint64_t *to, uint64_t word);
 /* Settles the weak slots, if any, among these bytes of one object in the heap. Until the caller's
- * next safepoint, any read of them is as good as np_weak_read. */
+ * next safepoint, any atomic read of them is as good as np_weak_read. */
 void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes);
+/* memcpy from settled slots, to memory that no marker reads. */
+void np_copy_settled(char *to, const char *from, size_t bytes);
 /* `field` is the ephemeron's key or value. */
 uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemeron,
                            const uint64_t *field);

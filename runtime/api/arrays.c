@@ -62,8 +62,12 @@ static bool has_slots(const neap_type *type) {
   return type && (np_layout_has_slots(&type->strong) || np_layout_has_slots(&type->weak));
 }
 
+/* They start at a word, and may be settled slots. */
 static bool is_all_zeros(const char *bytes, size_t count) {
-  return count == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, count - 1) == 0);
+  size_t at = 0;
+  while (count - at >= 8 && np_slot_read((const void *)(bytes + at)) == 0)
+    at += 8;
+  return count - at < 8 && memcmp(bytes + at, &(uint64_t){0}, count - at) == 0;
 }
 
 static void drop_slot(void *context, uint64_t *slot) {
@@ -105,16 +109,26 @@ static void zero_up_to(emptying *job, size_t end) {
   zero(job, from, end);
 }
 
+static void carry(const emptying *job, size_t from, size_t bytes) {
+  const char *source = job->object + from;
+  bool is_weak = job->type && np_layout_has_slots(&job->type->weak);
+  if (is_weak)
+    np_weak_settle(job->mutator, source, bytes);
+  /* Pages that the old array has never touched stay untouched in the new one. */
+  if (job->type && !job->type->no_zeroing && is_all_zeros(source, bytes))
+    return;
+  if (is_weak)
+    np_copy_settled(job->to + from, source, bytes);
+  else
+    memcpy(job->to + from, source, bytes);
+}
+
 static void empty_piece(void *context, size_t done_before, size_t done_after) {
   emptying *job = context;
   size_t from = job->first + done_before;
   size_t end = job->first + done_after;
-  if (job->to && job->type && np_layout_has_slots(&job->type->weak))
-    np_weak_settle(job->mutator, job->object + from, end - from);
-  /* Pages that the old array has never touched stay untouched in the new one. */
-  bool may_skip = job->type && !job->type->no_zeroing;
-  if (job->to && !(may_skip && is_all_zeros(job->object + from, end - from)))
-    memcpy(job->to + from, job->object + from, end - from);
+  if (job->to)
+    carry(job, from, end - from);
   if (has_slots(job->type))
     drop_slots(job, from, end);
   /* Whole huge pages are the cheapest to release. */

@@ -127,11 +127,16 @@ static void copy_piece(void *context, size_t done_before, size_t done_after) {
   size_t bytes = boundary(whole, whole->backwards ? done_before : done_after) - start;
   if (bytes == 0)
     return;
-  np_settle_weak_slots(mutator, whole->from + start, bytes);
-  if (!np_in_heap(mutator, whole->to) || mutator->heap->no_barriers)
-    memmove(whole->to + start, whole->from + start, bytes);
+  char *to = whole->to + start;
+  const char *from = whole->from + start;
+  bool may_be_weak = np_settle_weak_slots(mutator, from, bytes);
+  bool meets_collector = !mutator->heap->no_barriers || NP_GET(mutator->heap->types.any_weak);
+  if (meets_collector && np_in_heap(mutator, to))
+    copy_slots(whole, to, from, bytes);
+  else if (may_be_weak)
+    np_copy_settled(to, from, bytes);
   else
-    copy_slots(whole, whole->to + start, whole->from + start, bytes);
+    memmove(to, from, bytes);
 }
 
 void neap_copy(neap_mutator *mutator, void *to, const void *from, size_t bytes) {

@@ -15,10 +15,12 @@ static inline bool np_needs_barrier(const neap_mutator *mutator, const void *slo
          __atomic_load_n(&mutator->head.cards[card], __ATOMIC_RELAXED) < mutator->head.card_bound;
 }
 
-/* Before taking words as they stand from memory that may have weak slots. */
-static inline void np_settle_weak_slots(neap_mutator *mutator, const void *start, size_t bytes) {
-  if (NP_GET(mutator->heap->types.any_weak) && np_in_heap(mutator, start))
+/* Before taking words as they stand from memory. False if it can have no weak slots. */
+static inline bool np_settle_weak_slots(neap_mutator *mutator, const void *start, size_t bytes) {
+  bool may_be_weak = NP_GET(mutator->heap->types.any_weak) && np_in_heap(mutator, start);
+  if (may_be_weak)
     np_weak_settle(mutator, start, bytes);
+  return may_be_weak;
 }
 
 #endif

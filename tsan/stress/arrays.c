@@ -19,8 +19,7 @@ static shadow *follow_move(worker *self, shadow *emptied, void *object) {
   return model;
 }
 
-/* Safepoint. Returns the model of the result, which only the caller knows of if it is new. */
-static shadow *resize(worker *self, shadow *model, size_t elements) {
+shadow *resize(worker *self, shadow *model, size_t elements) {
   size_t old_capacity = neap_capacity(self->mutator, model->object);
   if (model->words >= LONG_WORDS)
     POKE(run.growing_end, word_of(model->object) + model->words * 8);

@@ -206,6 +206,12 @@ size_t elements_of(const shadow *model) {
   return (model->words - layouts[model->kind].fixed) / layouts[model->kind].element;
 }
 
+/* The collector may still be at a weak slot that has just been emptied. */
+static bool is_zero(const shadow *model, size_t word) {
+  const uint64_t *at = (const uint64_t *)model->object + word;
+  return is_table(model) ? neap_weak_cleared(at) : *at == 0;
+}
+
 void reshape(shadow *model, size_t elements) {
   const kind_layout *layout = &layouts[model->kind];
   uint64_t *object = model->object;
@@ -215,7 +221,7 @@ void reshape(shadow *model, size_t elements) {
   check_patterns(model, kept);
   for (size_t word = kept; model->kind != UNZEROED && word < words;
        word = kept + next_sample(word - kept, words - kept))
-    EXPECT(object[word] == 0, "word %zu of the %s at %p, which is new, is not zero", word,
+    EXPECT(is_zero(model, word), "word %zu of the %s at %p, which is new, is not zero", word,
            layout->name, model->object);
   for (size_t word = 0; word < words; word = next_sample(word, words))
     if (holds_pattern(model->kind, word))

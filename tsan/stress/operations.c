@@ -272,6 +272,7 @@ static const struct {
     {lend_mutator, 1, OUTERMOST},
     {rehash_while_marking, 1, NOT_IN_DEFERRAL},
     {resize_while_marking, 1, NOT_IN_DEFERRAL},
+    {copy_while_clearing, 1, NOT_IN_DEFERRAL},
     {intern_during_revival, 1, NOT_IN_DEFERRAL},
     {stash, 1, NOT_IN_DEFERRAL | NESTS},
     {copy_long, 1, NOT_IN_DEFERRAL},

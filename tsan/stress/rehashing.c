@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <string.h>
 
-enum { DYING_ENTRIES = 24, MOST_ROUNDS = 8 };
+enum { DYING_ENTRIES = 24, MOST_ROUNDS = 8, MOST_LOOKS = 2000 };
 
 static object_kind any_table_kind(worker *self) {
   return chance(self, 2) ? TABLE : LATE_TABLE;
@@ -107,4 +107,37 @@ void rehash_while_marking(worker *self) {
   check_with_owners(self, first); /* which fails if one of those that it holds was cleared */
   frame->scratch = frame->second_scratch = NULL;
   BUMP(run.rehashes, 1);
+}
+
+static bool has_cleared_slot(const shadow *table) {
+  for (size_t slot = 1; slot < table->slot_count; slot += 2)
+    if (neap_weak_cleared(laid_out_slot(table, slot)))
+      return true;
+  return false;
+}
+
+static void copy_out(worker *self, const shadow *table) {
+  uint64_t words[2 * DYING_ENTRIES];
+  neap_copy(self->mutator, words, laid_out_slot(table, 0), sizeof words);
+  for (size_t slot = 0; slot < table->slot_count; slot++)
+    if (words[slot] != 0 || !is_weak_slot(table, slot))
+      EXPECT_EQUAL(words[slot], table->slots[slot].word);
+}
+
+void copy_while_clearing(worker *self) {
+  shadow *table = make_rooted_table(self, &self->frame->scratch);
+  fill_with_owners(self, table);
+  start_cycle(self);
+  for (size_t looks = 0; looks < MOST_LOOKS && !has_cleared_slot(table); looks++) {
+    sched_yield();
+    neap_safepoint(self->mutator);
+  }
+  if (chance(self, 3))
+    copy_out(self, table);
+  else
+    table = resize(self, table, below(self, 3 * (uint64_t)DYING_ENTRIES));
+  self->frame->scratch = table->object;
+  outlast_cycle(self);
+  check_with_owners(self, table);
+  self->frame->scratch = NULL;
 }

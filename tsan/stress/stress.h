@@ -238,6 +238,8 @@ void make_ephemerons(worker *self);
 void rehash(worker *self);
 /* Uses both scratch roots. */
 void rehash_while_marking(worker *self);
+/* Resizes a table, or copies it out of the heap, when the collector is partway through it. */
+void copy_while_clearing(worker *self);
 
 /* ---- finalizers.c ---- */
 
@@ -253,6 +255,8 @@ void drain_finalizers(worker *self);
 /* ---- arrays.c ---- */
 
 void resize_any(worker *self);
+/* Safepoint. Returns the model of the result, which only the caller knows of if it is new. */
+shadow *resize(worker *self, shadow *model, size_t elements);
 /* Uses the scratch root. */
 void resize_while_marking(worker *self);
 
