@@ -83,6 +83,18 @@ static uint64_t evidence_in(const np_ledger *ledger, const np_mark_queue *queue,
   return ledger->pacer.growing ? np_min(marked, proven + proven / 4) : proven;
 }
 
+/* Pages' room that stayed unused even when the heap was fullest, through two full collections. It
+ * counts only as far as new pages were taken beside it. Otherwise it may be unused just because the
+ * budget was cut for it, and each cut would justify the next. */
+static uint64_t waste_of(np_ledger *ledger, const np_counters *counters, uint64_t cells) {
+  uint64_t pages = np_held_pages(counters);
+  uint64_t unused = np_excess(pages, cells + NP_GET(counters->retained_bytes));
+  ledger->passed_over = np_min(ledger->passed_over + np_excess(pages, ledger->pages), unused);
+  ledger->pages = pages;
+  ledger->least_unused[1] = np_min(ledger->least_unused[1], unused);
+  return np_min(ledger->passed_over, np_min(ledger->least_unused[0], ledger->least_unused[1]));
+}
+
 static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collector_lock) {
   const np_counters *counters = &heap->counters;
   np_collector *collector = heap->collector;
@@ -92,8 +104,6 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
   uint64_t freed = NP_GET(counters->freed_bytes);
   uint64_t dead = dead_cells(heap);
   uint64_t cells = np_excess(NP_GET(counters->allocated_bytes), freed) + dead;
-  uint64_t unused = np_excess(np_held_pages(counters), cells + NP_GET(counters->retained_bytes));
-  ledger->least_unused[1] = np_min(ledger->least_unused[1], unused);
   np_pacer_load load = {
       .limit = np_heap_limit(heap),
       .charged = NP_GET(counters->charged_bytes),
@@ -103,7 +113,7 @@ static np_pacer_load load_of(neap_heap *heap, bool drained) NP_HOLDS(np_collecto
       .queued = NP_GET(collector->finalizers.queued_bytes),
       .live_external = read_survey(heap, &ledger->full_cycle, drained),
       .drained = drained,
-      .waste = np_min(ledger->least_unused[0], ledger->least_unused[1]) + ledger->stranded_bytes,
+      .waste = waste_of(ledger, counters, cells) + ledger->stranded_bytes,
       .marked =
           np_excess(evidence_in(ledger, full, NP_GET(full->marked_bytes)), ledger->queued_at_full),
       .in_eden = ledger->eden_open,

@@ -7,7 +7,7 @@
 /* Room for two edens, the band, and some old growth in a heap with next to no live data. */
 #define BUDGET_FLOOR (15 * NP_MIB)
 #define SMALL_LIVE (4 * NP_MIB)
-#define SMALL_GOAL (8 * NP_MIB)
+#define SMALL_GOAL (7680 * NP_KIB)
 #define EDEN_FLOOR (4 * NP_MIB)
 #define BAND_FLOOR (4 * NP_MIB)
 #define BUDGET_PER_THREAD (128 * NP_KIB)
@@ -30,7 +30,8 @@ enum {
   GOAL_PER_LIVE_PAST_SMALL = 8,
   OLD_PER_EDEN = 64,
   FUTILE_EDENS = 2,
-  FULLS_MARKED_PER_TRY = 16,
+  FULLS_MARKED_PER_TRY = 64,
+  MOST_FULLS_PER_TRY = 16,
   LEAST_STALENESS = 4,
   MOST_STALENESS = 32,
   EDENS_FORESEEN = 64,
@@ -346,8 +347,10 @@ void np_pacer_begin(np_pacer *pacer, bool full, uint64_t threads, const np_pacer
     pacer->largest = 0;
     pacer->recent_largest -= pacer->recent_largest / 8;
     /* Now, while there is little that is young for it to mark in vain. */
-    if (!pacer->growing && ++pacer->fulls_since_eden >= pacer->fulls_between_tries)
+    if (!pacer->growing && pacer->fulls_before_try <= 1)
       retry_edens(pacer);
+    else if (!pacer->growing)
+      pacer->fulls_before_try--;
   } else {
     pacer->eden_young = load->charged - pacer->snapshot_charged;
   }
@@ -364,11 +367,9 @@ static void end_eden(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
     return;
   bool is_futile = survived >= pacer->eden_young / 4 * 3;
   pacer->futile_edens = is_futile ? pacer->futile_edens + 1 : 0;
-  pacer->fulls_since_eden = 0;
   /* So that trying takes a small part of the marking. */
-  pacer->fulls_between_tries =
-      is_futile ? np_min(FULLS_MARKED_PER_TRY * survived / (pacer->live + 1), FULLS_MARKED_PER_TRY)
-                : 0;
+  pacer->fulls_before_try =
+      is_futile ? np_min(FULLS_MARKED_PER_TRY * survived / (pacer->live + 1), MOST_FULLS_PER_TRY) : 0;
 }
 
 static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *load) {

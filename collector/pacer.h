@@ -74,7 +74,7 @@ typedef struct {
   uint64_t runway;        /* how far the heap grew while the last full collection marked */
   uint64_t staleness;    /* a full is due anyway once the heap has been allocated this many times */
   unsigned futile_edens; /* in a row, in which nearly everything survived */
-  uint64_t fulls_since_eden, fulls_between_tries;
+  uint64_t fulls_before_try; /* until an eden is tried again */
   bool growing; /* the last full collection found nearly all of the growth still live */
   uint64_t snapshot_charged, full_snapshot_charged;
   uint64_t eden_young;          /* what the eden under way condemned */

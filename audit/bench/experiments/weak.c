@@ -82,9 +82,9 @@ static void run_weak(bench_thread *thread) {
   thread->peak_live_bytes = all.count * (OBJECT_BYTES + sizeof(void *));
   if (watched) {
     watch(gc, &all);
-    /* The values, the arrays and the watchers, of which a finalizer is a handle too. */
+    /* The values, the arrays and the watchers, of which a finalizer is two handles. */
     thread->peak_live_bytes += all.count * (OBJECT_BYTES + 3 * sizeof(void *) + WEAK_BYTES +
-                                            EPHEMERON_BYTES + (size_t)2 * HANDLE_BYTES);
+                                            EPHEMERON_BYTES + (size_t)3 * HANDLE_BYTES);
   }
   bench_restart(thread);
   ring_churn(thread);
