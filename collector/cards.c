@@ -1,6 +1,7 @@
 #include "collector/cards.h"
 
 #include "runtime/heap/probes.h"
+#include "runtime/os/memory.h"
 
 #include <string.h>
 
@@ -41,8 +42,7 @@ static void add_dirty_cards(card_batch *batch, const uint8_t *cards, np_block_in
     memcpy(&bytes, cards + eight, sizeof bytes);
     for (; bytes; bytes &= bytes - 1) { /* one bit for each, on a little-endian machine */
       size_t offset = np_block_offset(index) + (eight + np_lowest_bit(bytes) / 8) * NP_CARD_SIZE;
-      __builtin_prefetch(batch->space->base + offset);
-      __builtin_prefetch(batch->space->base + offset + NP_CACHE_LINE);
+      np_prefetch_range(batch->space->base + offset, NP_CARD_SIZE);
       batch->offsets[batch->count++] = offset;
       if (batch->count == BATCH)
         flush(batch);

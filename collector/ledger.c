@@ -83,10 +83,8 @@ static uint64_t evidence_in(const np_ledger *ledger, const np_mark_queue *queue,
   return ledger->pacer.growing ? np_min(marked, proven + proven / 4) : proven;
 }
 
-/* Pages' room that stayed unused even when the heap was fullest, through two full collections. It
- * counts only as far as new pages were taken beside it. Otherwise it may be unused just because the
- * budget was cut for it, and each cut would justify the next. */
-static uint64_t waste_of(np_ledger *ledger, const np_counters *counters, uint64_t cells) {
+static uint64_t waste_of(np_ledger *ledger, const np_counters *counters, uint64_t cells)
+    NP_HOLDS(np_collector_lock) {
   uint64_t pages = np_held_pages(counters);
   uint64_t unused = np_excess(pages, cells + NP_GET(counters->retained_bytes));
   ledger->passed_over = np_min(ledger->passed_over + np_excess(pages, ledger->pages), unused);

@@ -25,7 +25,10 @@ typedef struct {
   /* Holes between objects are waste only if nothing fills them. So waste is the least that was
    * unused at any time since the last full collection but one; these are for that and the last. */
   uint64_t least_unused[2];
-  uint64_t pages, passed_over; /* see waste_of */
+  /* It is also at most the holes beside which new pages were taken. Others may be unused just
+   * because the budget was cut, and then each cut would justify the next. */
+  uint64_t passed_over;
+  uint64_t pages;             /* bytes, as last seen */
   uint64_t retained_bytes;    /* of the directories' empty blocks: those that unlinking has left */
   uint64_t stranded_bytes;    /* the pool's, at the last full collection. They are waste too */
   uint64_t queue_visits;      /* calls of neap_finalizer_next that have been noticed */

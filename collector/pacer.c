@@ -369,7 +369,8 @@ static void end_eden(np_pacer *pacer, uint64_t survived, const np_pacer_load *lo
   pacer->futile_edens = is_futile ? pacer->futile_edens + 1 : 0;
   /* So that trying takes a small part of the marking. */
   pacer->fulls_before_try =
-      is_futile ? np_min(FULLS_MARKED_PER_TRY * survived / (pacer->live + 1), MOST_FULLS_PER_TRY) : 0;
+      is_futile ? np_min(FULLS_MARKED_PER_TRY * survived / (pacer->live + 1), MOST_FULLS_PER_TRY)
+                : 0;
 }
 
 static void end_full(np_pacer *pacer, uint64_t survived, const np_pacer_load *load) {
@@ -396,7 +397,9 @@ void np_pacer_end(np_pacer *pacer, bool full, uint64_t survived, const np_pacer_
 
 uint64_t np_pacer_pool_size(const np_pacer *pacer, const np_pacer_load *load) {
   measures sizes = measure(pacer, load);
-  uint64_t room = np_excess(sizes.live + sizes.budget + load->backlog, load->held);
+  /* What was released at each small dip in live data would soon be faulted in again. */
+  uint64_t top = np_min(np_pacer_ceiling(pacer, load), sizes.live + sizes.budget / 2 * 3);
+  uint64_t room = np_excess(top + load->backlog, load->held);
   uint64_t promotion = np_pacer_uses_edens(pacer) ? EDENS_FORESEEN * pacer->promotion : room;
   /* One eden is collected while the next fills, and either may overshoot its budget. */
   uint64_t needed = 4 * sizes.eden + promotion;

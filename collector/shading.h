@@ -104,9 +104,14 @@ NP_ALWAYS_INLINE void np_mark_cells(np_shader *shader, size_t word, uint64_t cel
  * one after another share an atomic operation. */
 NP_ALWAYS_INLINE void np_shade_all(np_shader *shader, size_t *targets, size_t count) {
   /* NOLINTBEGIN(clang-analyzer-core.*): it does not see that the counts rise by at most 1 */
+  /* A pass of its own, since in the next each store's place depends on the load before it. */
+  for (size_t i = 0; i < count; i++) {
+    targets[i] = np_bit_at(shader, targets[i]);
+    __builtin_prefetch(&shader->white[targets[i] / 64]);
+  }
   size_t white = 0;
   for (size_t i = 0; i < count; i++) {
-    size_t bit = np_bit_at(shader, targets[i]);
+    size_t bit = targets[i];
     targets[white] = bit;
     white += NP_GET(shader->white[bit / 64]) >> bit % 64 & 1;
   }

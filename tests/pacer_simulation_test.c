@@ -378,7 +378,7 @@ static uint64_t goal_after_full(double live, double threads, uint64_t growth_per
 static void a_small_heap_with_one_thread_stays_small(void **state) {
   (void)state;
   for (uint64_t live = 0; live <= 4 * MIB; live += MIB / 2) {
-    assert_int_equal(goal_after_full((double)live, 1, 50), 8 * MIB);
+    assert_int_equal(goal_after_full((double)live, 1, 50), 15 * MIB / 2);
     assert_true(goal_after_full((double)live, 2, 50) > 15 * MIB);
   }
   assert_true(goal_after_full(7 * MIB, 1, 50) > 25 * MIB);

@@ -4,6 +4,8 @@
 
 #include "runtime/os/capture.h"
 
+#include "runtime/os/memory.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,10 +35,8 @@ enum { NP_STACK_BATCH = 64 };
 
 /* A deep stack is cold, and the processor does not fetch ahead across pages by itself. */
 static inline void np_prefetch_later_batch(const void *batch) {
-  enum { BATCH_BYTES = 8 * NP_STACK_BATCH, AHEAD = 4 * BATCH_BYTES, LINE = 64 };
-#pragma GCC unroll 8
-  for (size_t line = 0; line < BATCH_BYTES; line += LINE)
-    __builtin_prefetch((const void *)((uintptr_t)batch + AHEAD + line));
+  enum { BATCH_BYTES = 8 * NP_STACK_BATCH, AHEAD = 4 * BATCH_BYTES };
+  np_prefetch_range((const void *)((uintptr_t)batch + AHEAD), BATCH_BYTES);
 }
 
 /* Hands over copies of the words in use from the `first` up to `end` or the last, a batch at a
