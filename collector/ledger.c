@@ -285,6 +285,8 @@ uint64_t np_ledger_end(const np_cycle *cycle) {
     ledger->fulls_ended++;
     ledger->least_unused[0] = ledger->least_unused[1];
     ledger->least_unused[1] = UINT64_MAX;
+    if (cycle->plan.give_back == NP_GIVE_FREE_PAGES) /* no hole would do, at the limit */
+      ledger->passed_over = ledger->pages;
     ledger->stranded_bytes = NP_GET(heap->reclaimer->pool.stranded_bytes);
     NP_SET(heap->reclaimer->pool.stranded_bytes, ledger->stranded_bytes / 8 * 7);
     if (cycle->event.before_bytes - cycle->event.after_bytes >= np_least_useful_room(heap))

@@ -162,14 +162,18 @@ void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes) {
                  np_divide_up(end, 8), settle_slot, mutator);
 }
 
-void np_copy_settled(char *to, const char *from, size_t bytes) {
-  size_t done = np_min(-(uintptr_t)from % 8, bytes);
-  memcpy(to, from, done);
-  for (; bytes - done >= 8; done += 8) {
-    uint64_t word = neap_load_word(from + done);
-    memcpy(to + done, &word, sizeof word);
+void np_copy_settled(void *to, const char *from, size_t bytes) {
+  char *target = to;
+  for (size_t done = 0; done < bytes;) {
+    if ((uintptr_t)(from + done) % 8 == 0 && bytes - done >= 8) {
+      uint64_t word = neap_load_word(from + done);
+      memcpy(target + done, &word, sizeof word);
+      done += sizeof word;
+    } else {
+      target[done] = __atomic_load_n(from + done, __ATOMIC_RELAXED);
+      done++;
+    }
   }
-  memcpy(to + done, from + done, bytes - done);
 }
 
 /* The scope that found the ephemeron's key white and has still to decide on it, or NP_SCOPES. */

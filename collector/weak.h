@@ -42,8 +42,8 @@ void np_weak_put(neap_mutator *mutator, uint64_t *to, uint64_t word);
 /* Settles the weak slots, if any, among these bytes of one object in the heap. Until the caller's
  * next safepoint, any atomic read of them is as good as np_weak_read. */
 void np_weak_settle(neap_mutator *mutator, const void *start, size_t bytes);
-/* memcpy from settled slots, to memory that no marker reads. */
-void np_copy_settled(char *to, const char *from, size_t bytes);
+/* memcpy from memory that may have settled slots, to memory that no marker reads. */
+void np_copy_settled(void *to, const char *from, size_t bytes);
 /* `field` is the ephemeron's key or value. */
 uint64_t np_ephemeron_read(neap_mutator *mutator, const neap_ephemeron *ephemeron,
                            const uint64_t *field);

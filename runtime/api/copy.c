@@ -59,7 +59,7 @@ static inline uint64_t read_word(const char *from) {
   if ((uintptr_t)from % 8 == 0)
     return neap_load_word(from);
   uint64_t word;
-  memcpy(&word, from, sizeof word);
+  np_copy_settled(&word, from, sizeof word);
   return word;
 }
 
@@ -106,8 +106,8 @@ static void copy_slots(const copy *whole, char *to, const char *from, size_t byt
   size_t lead = np_min(-(uintptr_t)to % 8, bytes);
   size_t trail = (bytes - lead) % 8;
   char edges[2][8];
-  memcpy(edges[0], from, lead);
-  memcpy(edges[1], from + bytes - trail, trail);
+  np_copy_settled(edges[0], from, lead);
+  np_copy_settled(edges[1], from + bytes - trail, trail);
   (whole->mutator->observed ? copy_observed_words : copy_words)(whole, (void *)(to + lead),
                                                                 from + lead, (bytes - lead) / 8);
   memcpy(to, edges[0], lead);

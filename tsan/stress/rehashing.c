@@ -116,15 +116,20 @@ static bool has_cleared_slot(const shadow *table) {
   return false;
 }
 
-static void copy_out(worker *self, const shadow *table) {
+/* To the stack or to an array of bytes, where the words need not be aligned. */
+static void copy_out(worker *self, const shadow *table, char *array) {
   uint64_t words[2 * DYING_ENTRIES];
-  neap_copy(self->mutator, words, laid_out_slot(table, 0), sizeof words);
+  char local[sizeof words + 8];
+  char *to = (chance(self, 2) ? local : array) + below(self, 8);
+  neap_copy(self->mutator, to, laid_out_slot(table, 0), sizeof words);
+  memcpy(words, to, sizeof words);
   for (size_t slot = 0; slot < table->slot_count; slot++)
     if (words[slot] != 0 || !is_weak_slot(table, slot))
       EXPECT_EQUAL(words[slot], table->slots[slot].word);
 }
 
 void copy_while_clearing(worker *self) {
+  char *array = self->frame->second_scratch = allocate(self, BYTES, 2 * (size_t)DYING_ENTRIES);
   shadow *table = make_rooted_table(self, &self->frame->scratch);
   fill_with_owners(self, table);
   start_cycle(self);
@@ -132,12 +137,12 @@ void copy_while_clearing(worker *self) {
     sched_yield();
     neap_safepoint(self->mutator);
   }
-  if (chance(self, 3))
-    copy_out(self, table);
+  if (chance(self, 2))
+    copy_out(self, table, array);
   else
     table = resize(self, table, below(self, 3 * (uint64_t)DYING_ENTRIES));
   self->frame->scratch = table->object;
   outlast_cycle(self);
   check_with_owners(self, table);
-  self->frame->scratch = NULL;
+  self->frame->scratch = self->frame->second_scratch = NULL;
 }
