@@ -3,7 +3,6 @@
 #define NP_OS_STACK_H
 
 #include "runtime/os/capture.h"
-
 #include "runtime/os/memory.h"
 
 #include <stdbool.h>

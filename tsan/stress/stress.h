@@ -238,7 +238,7 @@ void make_ephemerons(worker *self);
 void rehash(worker *self);
 /* Uses both scratch roots. */
 void rehash_while_marking(worker *self);
-/* Resizes a table, or copies it out of the heap, when the collector is partway through it. */
+/* Resizes or copies a table when the collector is partway through it. Uses both scratch roots. */
 void copy_while_clearing(worker *self);
 
 /* ---- finalizers.c ---- */
